@@ -1,0 +1,201 @@
+package blob
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/fsys"
+)
+
+const (
+	partialSuffix = ".partial"
+	writebackStep = 8 << 20
+)
+
+// directory goes through os.Root, so that a planted link cannot lead out of it.
+type directory struct{ path string }
+
+func (d directory) Establish(top string) error {
+	for _, dir := range []string{d.path, filepath.Join(d.path, top)} {
+		err := os.Mkdir(dir, 0o770)
+		if errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%s does not exist: mount its volume, or create it", filepath.Dir(dir))
+		}
+		if err == nil {
+			err = fsys.SyncDir(filepath.Dir(dir))
+		}
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// open returns the root, if the first element of key is there.
+func (d directory) open(key string) (*os.Root, error) {
+	top, _, _ := strings.Cut(key, "/")
+	dir := filepath.Join(d.path, top)
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist: is its volume mounted? To begin again on an empty one, create that directory", dir)
+	}
+	return os.OpenRoot(d.path)
+}
+
+func (d directory) explain(key string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: %s", ErrNotFound, filepath.Join(d.path, key))
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w in %s: %w", ErrDenied, d.path, err)
+	}
+	return err
+}
+
+func (d directory) Put(ctx context.Context, key string, data []byte, _ time.Time) (string, error) {
+	return d.Upload(ctx, Upload{Key: key, Body: bytes.NewReader(data)})
+}
+
+func (d directory) Upload(ctx context.Context, u Upload) (string, error) {
+	root, err := d.open(u.Key)
+	if err != nil {
+		return "", err
+	}
+	defer root.Close()
+	partial := u.Key + partialSuffix
+	if err := root.MkdirAll(path.Dir(u.Key), 0o770); err != nil {
+		return "", d.explain(u.Key, err)
+	}
+	f, err := root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o660)
+	if err != nil {
+		return "", d.explain(partial, err)
+	}
+	if err = writeDurably(ctx, f, u.Body); err == nil {
+		err = root.Rename(partial, u.Key)
+	}
+	if err != nil {
+		return "", errors.Join(err, root.Remove(partial))
+	}
+	// The object's directory may be new too.
+	if err := errors.Join(syncDir(root, path.Dir(u.Key)), syncDir(root, path.Dir(path.Dir(u.Key)))); err != nil {
+		return "", errors.Join(err, root.Remove(u.Key))
+	}
+	return "", nil
+}
+
+func writeDurably(ctx context.Context, f *os.File, body io.Reader) error {
+	buffer := make([]byte, 256<<10)
+	for {
+		// The wrapper hides File.ReadFrom, which would copy in smaller steps.
+		n, err := io.CopyBuffer(struct{ io.Writer }{f}, io.LimitReader(body, writebackStep), buffer)
+		if err = errors.Join(err, context.Cause(ctx)); err != nil {
+			return errors.Join(err, f.Close())
+		}
+		if n < writebackStep {
+			err = f.Sync()
+			fsys.DropCache(f)
+			return errors.Join(err, f.Close())
+		}
+		fsys.StartWriteback(int(f.Fd()))
+	}
+}
+
+func syncDir(root *os.Root, dir string) error {
+	f, err := root.Open(dir)
+	if err != nil {
+		return err
+	}
+	return fsys.SyncAndClose(f)
+}
+
+func (d directory) Get(ctx context.Context, ref Ref, offset, length int64) (io.ReadCloser, error) {
+	if _, err := d.Stat(ctx, ref); err != nil {
+		return nil, err
+	}
+	root, err := d.open(ref.Key)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	// O_NONBLOCK keeps a FIFO that was swapped in from hanging the open.
+	f, err := root.OpenFile(ref.Key, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, d.explain(ref.Key, err)
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.NewSectionReader(f, offset, length), f}, nil
+}
+
+func (d directory) Stat(_ context.Context, ref Ref) (Object, error) {
+	root, err := d.open(ref.Key)
+	if err != nil {
+		return Object{}, err
+	}
+	defer root.Close()
+	info, err := root.Lstat(ref.Key)
+	if err == nil && !info.Mode().IsRegular() {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		return Object{}, d.explain(ref.Key, err)
+	}
+	return Object{Ref: Ref{Key: ref.Key}, Size: info.Size()}, nil
+}
+
+func (d directory) List(_ context.Context, prefix string) ([]Object, error) {
+	root, err := d.open(prefix)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	var objects []Object
+	err = fs.WalkDir(root.FS(), path.Dir(prefix), func(key string, entry fs.DirEntry, err error) error {
+		if key == "lost+found" {
+			return fs.SkipDir
+		}
+		if err == nil && entry.Type().IsRegular() && strings.HasPrefix(key, prefix) && !strings.HasSuffix(key, partialSuffix) {
+			var info fs.FileInfo
+			if info, err = entry.Info(); err == nil {
+				objects = append(objects, Object{Ref: Ref{Key: key}, Size: info.Size()})
+			}
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return nil, d.explain(prefix, err)
+	}
+	return objects, nil
+}
+
+func (d directory) Delete(_ context.Context, ref Ref) error {
+	root, err := d.open(ref.Key)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if err := root.Remove(ref.Key); err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return d.explain(ref.Key, err)
+	}
+	return syncDir(root, path.Dir(ref.Key))
+}
+
+func (d directory) Abort(ctx context.Context, key string) error {
+	return d.Delete(ctx, Ref{Key: key + partialSuffix})
+}

@@ -1,0 +1,182 @@
+package blob
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"path"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+)
+
+type s3Bucket struct {
+	client   *s3.Client
+	settings spec.S3
+}
+
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+func (b *s3Bucket) root() string {
+	return strings.TrimPrefix(b.settings.CleanPrefix()+"/", "/")
+}
+
+func (b *s3Bucket) fullKey(key string) *string { return aws.String(b.root() + key) }
+
+func errorCode(err error) string {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		return api.ErrorCode()
+	}
+	return ""
+}
+
+func httpStatus(err error) int {
+	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && response.Response != nil && response.Response.Response != nil {
+		return response.HTTPStatusCode()
+	}
+	return 0
+}
+
+// explain keeps the cause and drops the SDK's chain of operation names and request ids.
+func (b *s3Bucket) explain(key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	where := "s3://" + path.Join(b.settings.Bucket, *b.fullKey(key))
+	code, status, cause := errorCode(err), httpStatus(err), err
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		cause = fmt.Errorf("%s: %s", code, api.ErrorMessage())
+	} else if send, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
+		cause = send.Err
+	}
+	switch {
+	case code == "NoSuchBucket":
+		return fmt.Errorf("the bucket %q does not exist, and agecask never creates one", b.settings.Bucket)
+	case status == http.StatusNotFound && code != "NoSuchUpload":
+		return fmt.Errorf("%w: %s", ErrNotFound, where)
+	case status == http.StatusForbidden:
+		return fmt.Errorf("%w to %s (%w)", ErrDenied, where, cause)
+	}
+	return fmt.Errorf("%s: %w", where, cause)
+}
+
+func (b *s3Bucket) Get(ctx context.Context, ref Ref, offset, length int64) (io.ReadCloser, error) {
+	out, err := b.client.GetObject(ctx, &s3.GetObjectInput{
+		Bucket: &b.settings.Bucket, Key: b.fullKey(ref.Key), VersionId: optional(ref.Version),
+		Range: aws.String(fmt.Sprintf("bytes=%d-%d", offset, offset+length-1)),
+	})
+	if httpStatus(err) == http.StatusRequestedRangeNotSatisfiable {
+		return http.NoBody, nil
+	}
+	if err != nil {
+		return nil, b.explain(ref.Key, err)
+	}
+	return out.Body, nil
+}
+
+func (b *s3Bucket) Stat(ctx context.Context, ref Ref) (Object, error) {
+	out, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.settings.Bucket, Key: b.fullKey(ref.Key), VersionId: optional(ref.Version)})
+	if err == nil {
+		ref.Version = aws.ToString(out.VersionId)
+		return Object{Ref: ref, Size: aws.ToInt64(out.ContentLength), LockedUntil: aws.ToTime(out.ObjectLockRetainUntilDate)}, nil
+	}
+	if status := httpStatus(err); status != http.StatusForbidden && status != http.StatusNotFound {
+		return Object{}, b.explain(ref.Key, err)
+	}
+	// A listing serves credentials that cannot read, and tells a missing object from a missing bucket.
+	objects, listErr := b.List(ctx, ref.Key)
+	if errors.Is(listErr, ErrDenied) {
+		return Object{}, b.explain(ref.Key, err)
+	}
+	if listErr != nil {
+		return Object{}, listErr
+	}
+	for _, o := range objects {
+		if o.Key == ref.Key && (o.Version == ref.Version || (ref.Version == "" || o.Version == "") && !o.Hidden) {
+			return o, nil
+		}
+	}
+	return Object{}, fmt.Errorf("%w: %s", ErrNotFound, ref.Key)
+}
+
+func (b *s3Bucket) List(ctx context.Context, prefix string) ([]Object, error) {
+	var objects []Object
+	pages := s3.NewListObjectVersionsPaginator(b.client, &s3.ListObjectVersionsInput{Bucket: &b.settings.Bucket, Prefix: b.fullKey(prefix)})
+	for first := true; pages.HasMorePages(); first = false {
+		page, err := pages.NextPage(ctx)
+		if status := httpStatus(err); first && (status == http.StatusForbidden || status == http.StatusNotImplemented) {
+			return b.listCurrent(ctx, prefix)
+		}
+		if err != nil {
+			return nil, b.explain(prefix, err)
+		}
+		for _, v := range page.Versions {
+			objects = append(objects, b.listed(v.Key, v.Size, aws.ToString(v.VersionId), !aws.ToBool(v.IsLatest)))
+		}
+	}
+	return objects, nil
+}
+
+// listCurrent serves providers without versions, and credentials that may not list them.
+func (b *s3Bucket) listCurrent(ctx context.Context, prefix string) ([]Object, error) {
+	var objects []Object
+	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.settings.Bucket, Prefix: b.fullKey(prefix)})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, b.explain(prefix, err)
+		}
+		for _, o := range page.Contents {
+			objects = append(objects, b.listed(o.Key, o.Size, "", false))
+		}
+	}
+	return objects, nil
+}
+
+func (b *s3Bucket) listed(key *string, size *int64, version string, hidden bool) Object {
+	if version == "null" && !hidden {
+		version = ""
+	}
+	return Object{Ref: Ref{strings.TrimPrefix(aws.ToString(key), b.root()), version}, Size: aws.ToInt64(size), Hidden: hidden}
+}
+
+func (b *s3Bucket) Delete(ctx context.Context, ref Ref) error {
+	_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.settings.Bucket, Key: b.fullKey(ref.Key), VersionId: optional(ref.Version)})
+	if err = b.explain(ref.Key, err); errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+func (b *s3Bucket) Abort(ctx context.Context, key string) error {
+	out, err := b.client.ListMultipartUploads(ctx, &s3.ListMultipartUploadsInput{Bucket: &b.settings.Bucket, Prefix: b.fullKey(key)})
+	if err != nil {
+		return b.explain(key, err)
+	}
+	for _, upload := range out.Uploads {
+		if aws.ToString(upload.Key) == *b.fullKey(key) {
+			err = errors.Join(err, b.abortUpload(ctx, key, upload.UploadId))
+		}
+	}
+	return err
+}
+
+func (b *s3Bucket) abortUpload(ctx context.Context, key string, id *string) error {
+	_, err := b.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &b.settings.Bucket, Key: b.fullKey(key), UploadId: id})
+	if errorCode(err) == "NoSuchUpload" {
+		return nil
+	}
+	return b.explain(key, err)
+}

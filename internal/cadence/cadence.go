@@ -1,0 +1,119 @@
+// Package cadence says when a schedule is due. It does no I/O and reads no clock.
+package cadence
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"strings"
+	"time"
+	_ "time/tzdata" // a schedule must mean the same on a host without a zone database
+
+	cron "github.com/netresearch/go-cron"
+)
+
+// Cadence is an endless series of due times.
+type Cadence interface {
+	// Next returns the first due time after t.
+	Next(t time.Time) time.Time
+}
+
+// Every is due at start and at each whole interval from it.
+func Every(interval time.Duration, start time.Time) Cadence { return every{interval, start} }
+
+type every struct {
+	interval time.Duration
+	start    time.Time
+}
+
+func (e every) Next(t time.Time) time.Time {
+	passed := t.Sub(e.start) % e.interval
+	if passed < 0 {
+		passed += e.interval
+	}
+	return t.Add(e.interval - passed)
+}
+
+// Zone loads an IANA time zone. The empty name is UTC.
+func Zone(name string) (*time.Location, error) {
+	zone, err := time.LoadLocation(name)
+	if err != nil || name == "Local" {
+		return nil, fmt.Errorf("%q is not an IANA time zone, such as Europe/Berlin or UTC", name)
+	}
+	return zone, nil
+}
+
+var cronParser = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom)
+
+// Cron follows a five-field expression on the wall clock of zone. A time that
+// a change of clocks skips or repeats is due once, unless the expression names
+// every hour: that one keeps its rhythm through the change.
+func Cron(expression string, zone *time.Location) (Cadence, error) {
+	fields := strings.Fields(expression)
+	if len(fields) != 5 {
+		return nil, fmt.Errorf("%q has %d fields, and cron takes five: minute, hour, day of month, month, day of week", expression, len(fields))
+	}
+	parsed, err := cronParser.Parse(strings.Join(fields, " "))
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a cron expression: %w", expression, err)
+	}
+	schedule, ok := parsed.(*cron.SpecSchedule)
+	if !ok {
+		return nil, errors.New("only five-field cron expressions are supported")
+	}
+	schedule.Location = time.UTC
+	schedule.MaxSearchYears = 9 // 29 February can be eight years away
+	if schedule.Next(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
+		return nil, fmt.Errorf("%q is never due: no such day exists in that month", expression)
+	}
+	const allHours = 1<<24 - 1
+	return wallClock{schedule, zone, schedule.Hour&allHours == allHours}, nil
+}
+
+// wallClock evaluates its schedule on clock readings, written as UTC, so that
+// the rules for changes of clocks are the ones here and not the parser's.
+type wallClock struct {
+	schedule *cron.SpecSchedule
+	zone     *time.Location
+	hourly   bool
+}
+
+func (w wallClock) Next(t time.Time) time.Time {
+	_, seconds := t.In(w.zone).Zone()
+	offset := time.Duration(seconds) * time.Second
+	reading := t.UTC().Add(offset)
+	if w.hourly {
+		next := w.schedule.Next(reading).Add(-offset)
+		if _, change := t.In(w.zone).ZoneBounds(); !change.IsZero() && !next.Before(change) {
+			_, seconds = change.Zone()
+			offset = time.Duration(seconds) * time.Second
+			return w.schedule.Next(change.UTC().Add(offset - time.Second)).Add(-offset)
+		}
+		return next
+	}
+	// A reading just before t's may still lie ahead, when the clocks skipped or will repeat it.
+	for reading = reading.Add(-2 * time.Hour); ; {
+		reading = w.schedule.Next(reading)
+		next := time.Date(reading.Year(), reading.Month(), reading.Day(), reading.Hour(), reading.Minute(), 0, 0, w.zone)
+		if next.After(t) {
+			return next.UTC()
+		}
+	}
+}
+
+// Jittered delays every due time by the same amount below limit, fixed by seed.
+func Jittered(c Cadence, limit time.Duration, seed string) Cadence {
+	if limit <= 0 {
+		return c
+	}
+	hash := fnv.New64a()
+	hash.Write([]byte(seed))
+	return delayed{c, time.Duration(hash.Sum64() % uint64(limit))}
+}
+
+type delayed struct {
+	Cadence
+	delay time.Duration
+}
+
+func (d delayed) Next(t time.Time) time.Time { return d.Cadence.Next(t.Add(-d.delay)).Add(d.delay) }

@@ -1,0 +1,29 @@
+package fsys
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func renameNoReplace(from, to string) error { return unix.RenamexNp(from, to, unix.RENAME_EXCL) }
+
+func renameExchange(a, b string) error { return unix.RenamexNp(a, b, unix.RENAME_SWAP) }
+
+// StartWriteback is a hint that macOS has no call for.
+func StartWriteback(int) {}
+
+// DropCache is a hint that macOS has no call for.
+func DropCache(*os.File) {}
+
+// SyncFileSystem makes a whole new tree durable.
+func SyncFileSystem(fd int) error {
+	if err := unix.Sync(); err != nil {
+		return err
+	}
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_FULLFSYNC, 0)
+	return err
+}
+
+// MakeNode fails: macOS cannot create a FIFO or device relative to a directory.
+func MakeNode(int, string, uint32, uint64) error { return unix.EPERM }

@@ -1,0 +1,105 @@
+// Package retention decides which backups to keep, and says why. It does no
+// I/O and reads no clock: ages count from the newest backup, so neither a long
+// outage nor a wrong clock can age backups out.
+package retention
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/digest"
+)
+
+// Policy is a declared retention. The zero Policy keeps everything.
+type Policy struct {
+	Last, Hourly, Daily, Weekly, Monthly, Yearly int
+	Within                                       time.Duration
+	// Zone is where hours, days and weeks begin.
+	Zone *time.Location
+}
+
+// Backup is one backup of one series, on one destination.
+type Backup struct {
+	Time       time.Time
+	Recipients []digest.SHA256
+	// Exempt says why the backup is outside retention: it stays and fills no slot.
+	Exempt string
+	// Protected says why the backup cannot go now. It fills a slot like any other.
+	Protected string
+}
+
+// Verdict holds the reasons to keep one backup. With none, it is removed.
+type Verdict []string
+
+// Keep reports whether the backup stays.
+func (v Verdict) Keep() bool { return len(v) > 0 }
+
+// tier keeps the newest backup in each of its newest periods.
+type tier struct {
+	name   string
+	left   int
+	period func(time.Time) string
+	filled string
+}
+
+func (p Policy) tiers() []tier {
+	layout := func(l string) func(time.Time) string {
+		return func(t time.Time) string { return t.In(p.Zone).Format(l) }
+	}
+	week := func(t time.Time) string {
+		year, week := t.In(p.Zone).ISOWeek()
+		return fmt.Sprintf("%d-W%02d", year, week)
+	}
+	return []tier{
+		{name: "hourly", left: p.Hourly, period: layout("2006-01-02 15h MST")},
+		{name: "daily", left: p.Daily, period: layout("2006-01-02")},
+		{name: "weekly", left: p.Weekly, period: week},
+		{name: "monthly", left: p.Monthly, period: layout("2006-01")},
+		{name: "yearly", left: p.Yearly, period: layout("2006")},
+	}
+}
+
+// Decide returns a verdict for each backup. They must be given newest first.
+func Decide(p Policy, backups []Backup) []Verdict {
+	verdicts := make([]Verdict, len(backups))
+	tiers := p.tiers()
+	var counted []Backup
+	for i, b := range backups {
+		keep := func(reason string) { verdicts[i] = append(verdicts[i], reason) }
+		if b.Exempt != "" {
+			keep(b.Exempt)
+			continue
+		}
+		if p == (Policy{Zone: p.Zone}) {
+			keep("no retention is declared")
+			continue
+		}
+		counted = append(counted, b)
+		if len(counted) == 1 {
+			keep("the newest good backup")
+		} else if !shareRecipient(b, counted[len(counted)-2]) {
+			keep("held: the last backup to its recipients")
+		}
+		if len(counted) <= p.Last {
+			keep(fmt.Sprintf("last %d of %d", len(counted), p.Last))
+		}
+		if p.Within > 0 && counted[0].Time.Sub(b.Time) <= p.Within {
+			keep("within")
+		}
+		for t := range tiers {
+			if tier := &tiers[t]; tier.left > 0 && tier.period(b.Time) != tier.filled {
+				tier.left, tier.filled = tier.left-1, tier.period(b.Time)
+				keep(tier.name + " " + tier.filled)
+			}
+		}
+		if b.Protected != "" {
+			keep(b.Protected)
+		}
+	}
+	return verdicts
+}
+
+func shareRecipient(a, b Backup) bool {
+	return slices.ContainsFunc(a.Recipients, func(r digest.SHA256) bool { return slices.Contains(b.Recipients, r) })
+}

@@ -1,0 +1,69 @@
+package spec
+
+import "time"
+
+// Source is something to back up, and the runner that does it. Exactly one of
+// its blocks is set.
+type Source struct {
+	Name     string    `json:"name"`
+	Runner   string    `json:"runner"`
+	Files    *Files    `json:"files,omitzero"`
+	SQLite   *SQLite   `json:"sqlite,omitzero"`
+	Postgres *Postgres `json:"postgres,omitzero"`
+}
+
+// EngineName is the name of a source's block, and the engine in a sidecar.
+type EngineName string
+
+// Settings is the block of one engine: what can be said of a source without
+// reaching it, which is all that a plan can do.
+type Settings interface {
+	Engine() EngineName
+	// Location tells apart sources that hold different data.
+	Location() string
+	// Server names what the source shares with others, or is empty.
+	Server() string
+	// NewName proposes a name for a restore.
+	NewName(o RestoreOptions, now time.Time) string
+	// ReviewRestore refuses options that cannot work on this target, and
+	// returns what a reviewer should know. origin is what was backed up, or nil.
+	ReviewRestore(o RestoreOptions, origin Settings) (warnings []string, err error)
+	check(checker)
+}
+
+func (s Source) blocks() []Settings {
+	var set []Settings
+	if s.Files != nil {
+		set = append(set, *s.Files)
+	}
+	if s.SQLite != nil {
+		set = append(set, *s.SQLite)
+	}
+	if s.Postgres != nil {
+		set = append(set, *s.Postgres)
+	}
+	return set
+}
+
+// Settings returns the block of a validated source.
+func (s Source) Settings() Settings { return s.blocks()[0] }
+
+// Kind implements Declaration.
+func (Source) Kind() Kind { return KindSource }
+
+// DeclaredName implements Declaration.
+func (s Source) DeclaredName() string { return s.Name }
+
+// Validate implements Declaration.
+func (s Source) Validate() Problems {
+	return validate(func(c checker) {
+		c.required("name", s.Name, CheckName)
+		c.required("runner", s.Runner, CheckName)
+		if len(s.blocks()) != 1 {
+			c.failf("a source needs exactly one block of: files, sqlite, postgres")
+		}
+		for _, block := range s.blocks() {
+			block.check(c.at(string(block.Engine())))
+		}
+	})
+}
