@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/secret"
+)
+
+// maxStderr is how much of a tool's complaints is kept.
+const maxStderr = 4 << 10
+
+// Command is one run of a database's own tool. It ends with its context, and with this process.
+type Command struct {
+	Context context.Context
+	Path    string
+	Args    []string
+	Env     []string
+	// Stdin, if set, is fed to the tool. If reading it fails, the tool is killed
+	// before it sees the end, so that it cannot commit a part.
+	Stdin io.Reader
+	// Secret is removed from what the tool prints.
+	Secret secret.Value
+
+	stderr headBuffer
+}
+
+type headBuffer struct{ kept []byte }
+
+func (b *headBuffer) Write(p []byte) (int, error) {
+	b.kept = append(b.kept, p[:min(len(p), 2*maxStderr-len(b.kept))]...)
+	return len(p), nil
+}
+
+// Complaints returns what the tool wrote to its standard error.
+func (c *Command) Complaints() string {
+	text := c.Secret.Redact(string(c.stderr.kept))
+	return strings.TrimSpace(strings.ToValidUTF8(text[:min(len(text), maxStderr)], "?"))
+}
+
+// Output runs the tool and returns what it printed.
+func (c *Command) Output() ([]byte, error) {
+	var output bytes.Buffer
+	err := c.Stream(func(stdout io.Reader) error {
+		_, err := output.ReadFrom(stdout)
+		return err
+	})
+	return output.Bytes(), err
+}
+
+// Stream runs the tool while consume reads its output to the end. It succeeds only if both do.
+func (c *Command) Stream(consume func(stdout io.Reader) error) error {
+	ctx, cancel := context.WithCancelCause(c.Context)
+	defer cancel(nil)
+	cmd := exec.CommandContext(ctx, c.Path, c.Args...)
+	cmd.Env, cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = c.Env, &c.stderr, ownProcessGroup(), 5*time.Second
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	if c.Stdin != nil {
+		cmd.Stdin = guardedInput{c.Stdin, func(err error) {
+			cancel(err)
+			_ = cmd.Cancel() // it may have ended already
+		}}
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	widenPipe(stdout)
+	if err := cmd.Start(); err != nil {
+		return errors.Join(context.Cause(ctx), err)
+	}
+	if err := consume(stdout); err != nil {
+		cancel(err)
+	}
+	err = cmd.Wait()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("%s failed (%w): %s", filepath.Base(c.Path), err, c.Complaints())
+	}
+	return nil
+}
+
+type guardedInput struct {
+	source io.Reader
+	failed func(error)
+}
+
+func (g guardedInput) Read(p []byte) (int, error) {
+	n, err := g.source.Read(p)
+	if err != nil && err != io.EOF {
+		g.failed(err)
+	}
+	return n, err
+}

@@ -1,0 +1,79 @@
+// Package engine is what a backup and a restore ask of each kind of source.
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/staging"
+)
+
+// Engine reaches one declared source.
+type Engine interface {
+	// Fingerprint identifies the server or path, and never its contents. It
+	// works when the data itself is gone, as that is when restores happen.
+	Fingerprint(ctx context.Context) (string, error)
+	// Prepare checks that the source can be dumped, and changes nothing.
+	Prepare(ctx context.Context) (Dump, error)
+	// CheckTarget refuses a restore that cannot succeed, and changes nothing.
+	CheckTarget(ctx context.Context, o spec.RestoreOptions, backup archive.Sidecar) error
+	// Load restores an archive that has been checked.
+	Load(ctx context.Context, job Load) error
+}
+
+// Tree is an Engine whose members are what `only` chooses, so that a restore
+// of a few needs to fetch only those.
+type Tree interface {
+	Engine
+	ChoosesMembers()
+}
+
+// Env is what the runner's host gives one job.
+type Env struct {
+	Scratch staging.Dir
+	// ToolDirs are searched for client programs before PATH.
+	ToolDirs []string
+	// Own are paths that belong to agecask, and to no backup or swap.
+	Own []OwnPath
+	// Note tells the person who reads the run of something short of a failure.
+	Note func(format string, args ...any)
+}
+
+// OwnPath is a file or directory of agecask's.
+type OwnPath struct {
+	Path string
+	// What completes "left out …, which is".
+	What string
+	// BackedUp is set for one that may be in a backup, but must not be moved.
+	BackedUp bool
+}
+
+// Dump is a source that is ready to be read.
+type Dump struct {
+	// Versions, Covers and LeavesOut are public: they must name no file or table.
+	Versions          map[string]string
+	Covers, LeavesOut []string
+	// Settings come back to Load in the manifest.
+	Settings map[string]string
+	// ByHand are the commands that load the unpacked archive.
+	ByHand []string
+	// Estimate guesses the size before compression. It may be slow.
+	Estimate func() int64
+	// Write adds the data, and fails unless all of it was read.
+	Write func(ctx context.Context, w *archive.Writer) error
+}
+
+// Load is one restore.
+type Load struct {
+	Options spec.RestoreOptions
+	// Open reads the archive from its start, as often as needed.
+	Open func() (*archive.Reader, error)
+	// SetTouched must succeed with true before the target is first changed.
+	// An engine that has undone its change sets it back.
+	SetTouched func(bool) error
+}
+
+// ErrExists refuses a name that is taken.
+var ErrExists = errors.New("exists already, and a restore never overwrites; choose another name")

@@ -1,0 +1,45 @@
+// Package engines is the one list of engines.
+package engines
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/agecask/terraform-provider-agecask/internal/engine"
+	"github.com/agecask/terraform-provider-agecask/internal/engine/files"
+	"github.com/agecask/terraform-provider-agecask/internal/engine/postgres"
+	"github.com/agecask/terraform-provider-agecask/internal/engine/sqlite"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+)
+
+// Open returns the engine of a source, and does not reach it yet.
+func Open(settings spec.Settings, env engine.Env) (engine.Engine, error) {
+	switch settings := settings.(type) {
+	case spec.Files:
+		return files.New(settings, env), nil
+	case spec.SQLite:
+		return sqlite.New(settings, env), nil
+	case spec.Postgres:
+		return postgres.New(settings, env)
+	}
+	return nil, unknown(settings.Engine())
+}
+
+// Undeclared turns a path or URL from a command line into a target, and the new name on it.
+func Undeclared(name spec.EngineName, into string) (spec.Settings, string, error) {
+	path, err := filepath.Abs(into)
+	switch name {
+	case spec.Files{}.Engine():
+		return spec.Files{Path: path}, path, err
+	case spec.SQLite{}.Engine():
+		return spec.SQLite{Path: path}, path, err
+	case spec.Postgres{}.Engine():
+		settings, err := postgres.ParseURL(into)
+		return settings, settings.Database, err
+	}
+	return nil, "", unknown(name)
+}
+
+func unknown(name spec.EngineName) error {
+	return fmt.Errorf("this release has no engine %q", name)
+}

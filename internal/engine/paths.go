@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/agecask/terraform-provider-agecask/internal/fsys"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/staging"
+)
+
+// Resolve follows the links in as much of a path as exists.
+func Resolve(name string) (string, error) {
+	name = filepath.Clean(name)
+	resolved, err := filepath.EvalSymlinks(name)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return resolved, err
+	}
+	if target, err := os.Readlink(name); err == nil { // a link that outlived its data
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(filepath.Dir(name), target)
+		}
+		return Resolve(target)
+	}
+	parent, err := Resolve(filepath.Dir(name))
+	return filepath.Join(parent, filepath.Base(name)), err
+}
+
+// PathFingerprint is the fingerprint of an engine whose data is at a path.
+func PathFingerprint(name string) (string, error) {
+	resolved, err := Resolve(name)
+	return "path " + resolved, err
+}
+
+// RefuseExisting fails if any of the names is taken.
+func RefuseExisting(names ...string) error {
+	for _, name := range names {
+		exists, err := fsys.Exists(name)
+		if err != nil {
+			return err
+		}
+		if exists {
+			return fmt.Errorf("%s %w", name, ErrExists)
+		}
+	}
+	return nil
+}
+
+func nearestExisting(name string) (string, unix.Stat_t, error) {
+	var st unix.Stat_t
+	for {
+		if err := unix.Stat(name, &st); !errors.Is(err, unix.ENOENT) {
+			return name, st, err
+		}
+		name = filepath.Dir(name)
+	}
+}
+
+// CheckPathTarget holds the checks for a restore of size bytes to o.Into,
+// where live is the path that a swap replaces.
+func (e Env) CheckPathTarget(live string, o spec.RestoreOptions, size int64) error {
+	parent, parentStat, err := nearestExisting(filepath.Dir(filepath.Clean(o.Into)))
+	if err != nil {
+		return fmt.Errorf("%s: %w", parent, err)
+	}
+	if err := staging.CheckRoom(parent, size); err != nil || !o.Swap {
+		return err
+	}
+	if live, err = Resolve(live); err != nil {
+		return err
+	}
+	if _, liveStat, err := nearestExisting(live); err != nil || liveStat.Dev != parentStat.Dev {
+		return errors.Join(err, fmt.Errorf("%s cannot be swapped with %s: it is a mount point, or they are on different file systems", live, o.Into))
+	}
+	for _, own := range e.Own {
+		if path, err := Resolve(own.Path); err == nil && spec.Within(live, path) {
+			return fmt.Errorf("a swap would move %s, which is %s; restore without swap", own.Path, own.What)
+		}
+	}
+	return nil
+}
+
+// BuildBeside returns a hidden name next to into, where a restore is built
+// before it is renamed. It is removed after a failure or a crash.
+func (e Env) BuildBeside(into string) (string, error) {
+	into = filepath.Clean(into)
+	if err := os.MkdirAll(filepath.Dir(into), 0o755); err != nil {
+		return "", err
+	}
+	return e.Scratch.Beside(into)
+}
+
+// Publish gives what was built its name, which must still be free.
+func (job Load) Publish(built, name string) error {
+	if err := job.SetTouched(true); err != nil {
+		return err
+	}
+	err := fsys.RenameNew(built, filepath.Clean(name))
+	if errors.Is(err, fs.ErrExist) {
+		return errors.Join(fmt.Errorf("%s %w", name, ErrExists), job.SetTouched(false))
+	}
+	return err
+}

@@ -1,0 +1,157 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agecask/terraform-provider-agecask/internal/engine"
+)
+
+// tocEntry is one object in a dump's table of contents.
+type tocEntry struct {
+	id string
+	// label is the kind, schema, name and owner, joined by spaces that they may also contain.
+	label string
+	needs []string
+}
+
+func (e tocEntry) is(kind string) bool { return strings.HasPrefix(e.label, kind+" ") }
+
+func (e tocEntry) isTable() bool { return e.is("TABLE") && !e.is("TABLE DATA") && !e.is("TABLE ATTACH") }
+
+var tocLine = regexp.MustCompile(`^;? ?(\d+); \d+ \d+ (.*)`)
+
+func parseTOC(listing string) []tocEntry {
+	var entries []tocEntry
+	for line := range strings.Lines(listing) {
+		if match := tocLine.FindStringSubmatch(line); match != nil {
+			entries = append(entries, tocEntry{id: match[1], label: match[2]})
+		} else if needs, ok := strings.CutPrefix(line, ";\tdepends on:"); ok && len(entries) > 0 {
+			entries[len(entries)-1].needs = strings.Fields(needs)
+		}
+	}
+	return entries
+}
+
+func (s server) listTOC(ctx context.Context, pgRestore tool, job engine.Load, args ...string) ([]tocEntry, error) {
+	r, err := job.Open()
+	if err != nil {
+		return nil, err
+	}
+	cmd := s.command(ctx, pgRestore.path, append(args, "--list")...)
+	cmd.Stdin = r.Dump()
+	listing, err := cmd.Output()
+	return parseTOC(string(listing)), err
+}
+
+// chooseTables writes the list that has pg_restore load only the chosen
+// tables. Its own --table would leave out their types, indexes and sequences.
+func (s server) chooseTables(ctx context.Context, pgRestore tool, job engine.Load) (string, error) {
+	chosen := map[string]bool{}
+	for _, table := range job.Options.Only {
+		id, err := s.findTable(ctx, pgRestore, job, table)
+		if err != nil {
+			return "", err
+		}
+		chosen[id] = true
+	}
+	toc, err := s.listTOC(ctx, pgRestore, job, "--verbose")
+	if err != nil {
+		return "", err
+	}
+	wanted := withBelongings(toc, chosen)
+	var list strings.Builder
+	for _, e := range toc {
+		if wanted[e.id] {
+			list.WriteString(e.id + ";\n")
+		}
+	}
+	path := s.env.Scratch.NewPath()
+	return path, os.WriteFile(path, []byte(list.String()), 0o600)
+}
+
+// findTable takes a name as it is, or else as schema.table.
+func (s server) findTable(ctx context.Context, pgRestore tool, job engine.Load, name string) (string, error) {
+	readings := [][]string{{"--table=" + name}}
+	if schema, table, ok := strings.Cut(name, "."); ok {
+		readings = append(readings, []string{"--schema=" + schema, "--table=" + table})
+	}
+	for _, args := range readings {
+		entries, err := s.listTOC(ctx, pgRestore, job, args...)
+		if err != nil {
+			return "", err
+		}
+		entries = slices.DeleteFunc(entries, func(e tocEntry) bool { return !e.isTable() })
+		if len(entries) > 1 {
+			return "", fmt.Errorf("several schemas have a table %q; write it as schema.table", name)
+		}
+		if len(entries) == 1 {
+			return entries[0].id, nil
+		}
+	}
+	return "", fmt.Errorf("the backup holds no table %q", name)
+}
+
+// contents is a dump's objects by their ids.
+type contents map[string]tocEntry
+
+// collect adds an object and all that it needs to a set.
+func (c contents) collect(id string, set map[string]bool) map[string]bool {
+	if !set[id] {
+		set[id] = true
+		for _, need := range c[id].needs {
+			c.collect(need, set)
+		}
+	}
+	return set
+}
+
+// partitionOf returns the table that e attaches to one of the chosen, if it does.
+func (c contents) partitionOf(e tocEntry, chosen map[string]bool) (string, bool) {
+	name, attaches := strings.CutPrefix(e.label, "TABLE ATTACH ")
+	child := slices.IndexFunc(e.needs, func(id string) bool { return c[id].label == "TABLE "+name })
+	if !attaches || child < 0 || !slices.ContainsFunc(e.needs, func(id string) bool { return chosen[id] && id != e.needs[child] }) {
+		return "", false
+	}
+	return e.needs[child], true
+}
+
+// belongs reports whether e hangs on the chosen objects, and needs no rows that stay behind.
+func (c contents) belongs(e tocEntry, chosen, wanted map[string]bool) bool {
+	if e.isTable() || !slices.ContainsFunc(e.needs, func(id string) bool { return chosen[id] || e.is("SEQUENCE SET") && wanted[id] }) {
+		return false
+	}
+	for id := range c.collect(e.id, map[string]bool{}) {
+		if c[id].isTable() && !chosen[id] && (!wanted[id] || e.is("FK CONSTRAINT")) {
+			return false
+		}
+	}
+	return true
+}
+
+// withBelongings adds to the chosen tables their partitions, what belongs to them, and what all those need.
+func withBelongings(toc []tocEntry, chosen map[string]bool) map[string]bool {
+	c, wanted := contents{}, map[string]bool{}
+	for _, e := range toc {
+		c[e.id] = e
+	}
+	for before := 0; before != len(chosen); {
+		before = len(chosen)
+		for id := range chosen {
+			c.collect(id, wanted)
+		}
+		for _, e := range toc {
+			if partition, ok := c.partitionOf(e, chosen); ok {
+				chosen[partition] = true
+			}
+			if !chosen[e.id] && c.belongs(e, chosen, wanted) {
+				chosen[e.id] = true
+			}
+		}
+	}
+	return wanted
+}

@@ -1,0 +1,87 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agecask/terraform-provider-agecask/internal/engine"
+)
+
+// packagedDirs are where distributions put each major version's programs.
+var packagedDirs = []string{
+	"/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/usr/libexec/postgresql*",
+	"/opt/homebrew/opt/postgresql@*/bin", "/usr/local/opt/postgresql@*/bin",
+}
+
+var versionPattern = regexp.MustCompile(`(\d+)[\w.]*`)
+
+func majorOf(version string) int {
+	match := versionPattern.FindStringSubmatch(version)
+	if match == nil {
+		return 0
+	}
+	major, _ := strconv.Atoi(match[1])
+	return major
+}
+
+type tool struct{ path, version string }
+
+// findTool returns the newest program with a major version from low to high.
+// A newer one than the server writes SQL that the server does not know.
+func (s server) findTool(ctx context.Context, name string, low, high int) (tool, error) {
+	dirs := slices.Concat(s.env.ToolDirs, filepath.SplitList(os.Getenv("PATH")))
+	for _, pattern := range packagedDirs {
+		matches, _ := filepath.Glob(pattern) // fails only on a malformed pattern
+		dirs = append(dirs, matches...)
+	}
+	var best tool
+	var seen []string
+	for _, dir := range dirs {
+		path, err := exec.LookPath(filepath.Join(dir, name))
+		if err != nil || !filepath.IsAbs(path) {
+			continue
+		}
+		output, err := s.command(ctx, path, "--version").Output()
+		version := versionPattern.FindString(string(output))
+		if err != nil || version == "" {
+			continue
+		}
+		major := majorOf(version)
+		if major == high {
+			return tool{path, version}, nil
+		}
+		if major >= low && major < high && major > majorOf(best.version) {
+			best = tool{path, version}
+		}
+		seen = append(seen, version)
+	}
+	if best.path != "" {
+		return best, nil
+	}
+	slices.Sort(seen)
+	return best, fmt.Errorf("the server is PostgreSQL %d, and no %s of that version is installed (found: %q); install postgresql-client-%d, or name its directory in tool_dirs", high, name, slices.Compact(seen), high)
+}
+
+// command passes the connection in the environment, which other users cannot
+// read, and drops the runner's own PG variables, which could redirect it.
+func (s server) command(ctx context.Context, path string, args ...string) *engine.Command {
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "PG") && !strings.HasPrefix(v, "PGPASSFILE=")
+	})
+	for _, p := range append(s.parameters(), parameter{variable: "PGPASSWORD", value: s.password.Reveal()}) {
+		if p.value != "" {
+			env = append(env, p.variable+"="+p.value)
+		}
+	}
+	return &engine.Command{Context: ctx, Path: path, Args: args, Env: env, Secret: s.password}
+}
+
+// databaseArgument keeps a name with "=" in it from being read as connection settings.
+func databaseArgument(name string) string { return "--dbname=" + setting("dbname", name) }
