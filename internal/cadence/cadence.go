@@ -18,7 +18,7 @@ type Cadence interface {
 	Next(t time.Time) time.Time
 }
 
-// Every is due at start and at each whole interval from it.
+// Every is due at each whole interval after start.
 func Every(interval time.Duration, start time.Time) Cadence { return every{interval, start} }
 
 type every struct {
@@ -27,11 +27,10 @@ type every struct {
 }
 
 func (e every) Next(t time.Time) time.Time {
-	passed := t.Sub(e.start) % e.interval
-	if passed < 0 {
-		passed += e.interval
+	if t.Before(e.start) {
+		t = e.start
 	}
-	return t.Add(e.interval - passed)
+	return t.Add(e.interval - t.Sub(e.start)%e.interval)
 }
 
 // Zone loads an IANA time zone. The empty name is UTC.

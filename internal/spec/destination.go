@@ -67,15 +67,6 @@ func (d Destination) LockDuration() time.Duration {
 	return d.S3.ObjectLock.Duration.Or(0)
 }
 
-// CheckApartFrom refuses a destination that contains the store: whoever writes
-// a destination is not trusted, and must not be able to write the store.
-func (d Destination) CheckApartFrom(storePath string) error {
-	if d.Directory != nil && Within(d.Directory.Path, storePath) {
-		return fmt.Errorf("the store %s lies inside the destination %s, so whoever can write backups could rewrite the proof of them; keep the two apart", storePath, d.Directory.Path)
-	}
-	return nil
-}
-
 // Validate implements Declaration.
 func (d Destination) Validate() Problems {
 	return validate(func(c checker) {

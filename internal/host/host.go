@@ -1,0 +1,62 @@
+// Package host reads the host configuration: what is the host's to decide, and no declaration's.
+package host
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/hcl/v2/gohcl"
+	"github.com/hashicorp/hcl/v2/hclparse"
+
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+)
+
+// Config is the file given as --config.
+type Config struct {
+	// StagingDir holds SQLite snapshots and restores' ciphertext. Empty is the system's temporary directory.
+	StagingDir string `hcl:"staging_dir,optional"`
+	// ToolDirs are searched for database clients before PATH.
+	ToolDirs             []string      `hcl:"tool_dirs,optional"`
+	Concurrency          int           `hcl:"concurrency,optional"`
+	ConcurrencyPerServer int           `hcl:"concurrency_per_server,optional"`
+	ShutdownGrace        spec.Duration `hcl:"shutdown_grace,optional"`
+}
+
+// Grace is how long running work may go on after a signal to stop.
+func (c Config) Grace() time.Duration { return c.ShutdownGrace.Or(0) }
+
+// Load reads a file. Without one it returns the defaults.
+func Load(name string) (Config, error) {
+	c := Config{Concurrency: 4, ConcurrencyPerServer: 2, ShutdownGrace: "20s"}
+	if name == "" {
+		return c, nil
+	}
+	file, diagnostics := hclparse.NewParser().ParseHCLFile(name)
+	if !diagnostics.HasErrors() {
+		diagnostics = gohcl.DecodeBody(file.Body, nil, &c)
+	}
+	if diagnostics.HasErrors() {
+		return c, diagnostics
+	}
+	if err := c.check(); err != nil {
+		return c, fmt.Errorf("%s: %w", name, err)
+	}
+	return c, nil
+}
+
+func (c Config) check() error {
+	if c.Concurrency < 1 || c.ConcurrencyPerServer < 1 {
+		return errors.New("concurrency and concurrency_per_server must be at least 1")
+	}
+	if _, err := c.ShutdownGrace.Parse(); err != nil {
+		return fmt.Errorf("shutdown_grace: %w", err)
+	}
+	for _, dir := range append([]string{c.StagingDir}, c.ToolDirs...) {
+		if dir != "" && !filepath.IsAbs(dir) {
+			return fmt.Errorf("%q is not an absolute path", dir)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+// Package queue holds what clients ask of runners, who is doing what, and what came of it.
+package queue
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/digest"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
+)
+
+// LeaseTime is how long a silent process keeps its work.
+const LeaseTime = 30 * time.Second
+
+// Lease is one running process. All that it has claimed is held by this one record.
+type Lease struct {
+	Process string `json:"process"`
+	Runner  string `json:"runner"`
+	Host    string `json:"host"`
+	// StagingRoot lets a process on the same host see at once that this one died.
+	StagingRoot string `json:"staging_root"`
+	// Identities are the hashes of the recipients whose backups it can open.
+	Identities []digest.SHA256 `json:"identities"`
+	// Serving is set for a daemon that takes new requests.
+	Serving   bool      `json:"serving"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+func leasesKey(w store.Workspace) store.Key { return w.Runner("process") }
+
+// Renew extends the lease.
+func (l Lease) Renew(ctx context.Context, w store.Workspace) error {
+	l.ExpiresAt = time.Now().Add(LeaseTime).UTC()
+	return store.Save(ctx, w, leasesKey(w).Child(l.Process), l, store.Any)
+}
+
+// End gives up the lease.
+func (l Lease) End(ctx context.Context, w store.Workspace) error {
+	return w.Delete(ctx, leasesKey(w).Child(l.Process), store.Any)
+}
+
+// Expired reports whether the process has been silent for too long.
+func (l Lease) Expired() bool { return !time.Now().Before(l.ExpiresAt) }
+
+// Opens reports whether the process holds the identity of one of the recipients.
+func (l Lease) Opens(recipients []digest.SHA256) bool {
+	return slices.ContainsFunc(recipients, func(r digest.SHA256) bool { return slices.Contains(l.Identities, r) })
+}
+
+// Alive reports whether a process holds its lease.
+func Alive(ctx context.Context, w store.Workspace, process string) (bool, error) {
+	lease, _, err := store.LoadOrZero[Lease](ctx, w, leasesKey(w).Child(process))
+	return !lease.Expired(), err
+}
+
+// Leases returns all leases, expired ones too.
+func Leases(ctx context.Context, w store.Workspace) ([]Lease, error) {
+	leases, err := store.LoadAll[Lease](ctx, w, leasesKey(w))
+	if errors.Is(err, store.ErrBadRecord) {
+		err = nil
+	}
+	return leases, err
+}
+
+// Daemons returns the processes that take a runner's requests, or any runner's if it is empty.
+func Daemons(ctx context.Context, w store.Workspace, runner string) ([]Lease, error) {
+	leases, err := Leases(ctx, w)
+	return slices.DeleteFunc(leases, func(l Lease) bool { return l.Expired() || !l.Serving || runner != "" && l.Runner != runner }), err
+}

@@ -1,0 +1,129 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/store"
+)
+
+// MaxRequests is the most requests that may wait in one workspace.
+const MaxRequests = 1000
+
+// Kind is what a run does.
+type Kind string
+
+// The kinds of run. All but Upkeep can be requested.
+const (
+	Backup  Kind = "backup"
+	Prune   Kind = "prune"
+	Delete  Kind = "delete"
+	Hold    Kind = "hold"
+	Release Kind = "release"
+	Accept  Kind = "accept"
+	Check   Kind = "check"
+	Upkeep  Kind = "upkeep"
+)
+
+// Request is a person's wish for one run, which takes the request's id.
+type Request struct {
+	ID    string `json:"id"`
+	Kind  Kind   `json:"kind"`
+	Actor string `json:"actor"`
+	// Runner is who must do it. Left empty, any runner may.
+	Runner   string `json:"runner,omitzero"`
+	Schedule string `json:"schedule,omitzero"`
+	Artifact string `json:"artifact,omitzero"`
+	Reason   string `json:"reason,omitzero"`
+}
+
+func requestsKey(w store.Workspace) store.Key { return w.Client("request") }
+
+func cancelKey(w store.Workspace, id string) store.Key { return w.Client("cancel").Child(id) }
+
+// Submit queues a request, and returns it with its id.
+func Submit(ctx context.Context, w store.Workspace, r Request) (Request, error) {
+	waiting, err := w.List(ctx, requestsKey(w))
+	if err != nil {
+		return r, err
+	}
+	if len(waiting) >= MaxRequests {
+		return r, fmt.Errorf("%d requests are waiting already; is a daemon running?", len(waiting))
+	}
+	r.ID = store.NewID(time.Now())
+	if err := store.Save(ctx, w, requestsKey(w).Child(r.ID), queued{r, time.Now().UTC()}, store.Absent); err != nil {
+		return r, err
+	}
+	w.Announce(ctx)
+	return r, nil
+}
+
+// queued adds the time, since ids order requests only to the second.
+type queued struct {
+	Request
+	At time.Time `json:"at"`
+}
+
+// Requests returns those that are waiting or running, oldest first. It returns
+// the usable ones also when it returns store.ErrBadRecord.
+func Requests(ctx context.Context, w store.Workspace) ([]Request, error) {
+	list, err := store.LoadAll[queued](ctx, w, requestsKey(w))
+	slices.SortStableFunc(list, func(a, b queued) int { return a.At.Compare(b.At) })
+	requests := make([]Request, len(list))
+	for i, q := range list {
+		requests[i] = q.Request
+	}
+	return requests, err
+}
+
+// Cancelled is why a run's context ends when a person cancels it.
+type Cancelled struct {
+	Actor string `json:"actor"`
+}
+
+func (c Cancelled) Error() string { return "cancelled by " + c.Actor }
+
+// Cancel asks whoever has or takes a run to end it.
+func Cancel(ctx context.Context, w store.Workspace, id, actor string) error {
+	return store.Save(ctx, w, cancelKey(w, id), Cancelled{actor}, store.Any)
+}
+
+const cancelPoll = 500 * time.Millisecond
+
+// WatchCancel returns a context that ends with Cancelled when the run is cancelled.
+func WatchCancel(ctx context.Context, w store.Workspace, id string) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	look := func() {
+		if cancelled, _, err := store.Load[Cancelled](ctx, w, cancelKey(w, id)); err == nil {
+			cancel(cancelled)
+		}
+	}
+	look()
+	go func() {
+		for Pause(ctx, cancelPoll) == nil {
+			look()
+		}
+	}()
+	return ctx, func() { cancel(errors.New("the run has ended")) }
+}
+
+// ForgetCancel removes the wish to cancel a run that has ended.
+func ForgetCancel(ctx context.Context, w store.Workspace, id string) error {
+	return w.Delete(ctx, cancelKey(w, id), store.Any)
+}
+
+// Pause waits, unless the context ends first.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// PollInterval is how often a client that waits looks at the store.
+const PollInterval = 50 * time.Millisecond

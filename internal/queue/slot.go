@@ -1,0 +1,155 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/catalog"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
+)
+
+// The ways in which a process does not have a slot.
+var (
+	ErrTaken     = errors.New("another process has this work, or has done it")
+	ErrLeaseLost = errors.New("this process was silent for too long, and another has taken over its run")
+)
+
+// Slot is the place for one schedule's run. Taking it is a compare-and-swap,
+// which is why a schedule never overlaps itself.
+type Slot struct {
+	Active *Active `json:"active,omitzero"`
+	// Created is the revision that made the schedule which the fields below are about.
+	Created int `json:"created"`
+	// Served is the start of the last run that met its due time, and so all before it.
+	Served time.Time `json:"served,omitzero"`
+	// Failures counts the tries since then, the last of which ended at FailedAt.
+	Failures int       `json:"failures,omitzero"`
+	FailedAt time.Time `json:"failed_at,omitzero"`
+	// Generation is that of the job that failed.
+	Generation  int  `json:"generation,omitzero"`
+	Last        *Run `json:"last,omitzero"`
+	LastSuccess *Run `json:"last_success,omitzero"`
+}
+
+// Active is the run that has a slot.
+type Active struct {
+	Process string `json:"process"`
+	Run     Run    `json:"run"`
+	Intent  Intent `json:"intent,omitzero"`
+}
+
+// Intent is what a backup is about to write, so that another process can
+// finish it or remove exactly that.
+type Intent struct {
+	Stem archive.Stem `json:"stem,omitzero"`
+	// Entry grows into the catalogue's: copies first, then the sidecar, then the copies' verdicts.
+	Entry catalog.Entry `json:"entry,omitzero"`
+}
+
+// UpkeepSlot is the name of a runner's slot for upkeep. No schedule can have it.
+func UpkeepSlot(runner string) string { return "_upkeep-" + runner }
+
+func slotKey(w store.Workspace, name string) store.Key { return w.Runner("slot").Child(name) }
+
+// LoadSlot returns a slot, which is zero if it was never used.
+func LoadSlot(ctx context.Context, w store.Workspace, name string) (Slot, error) {
+	slot, _, err := store.LoadOrZero[Slot](ctx, w, slotKey(w, name))
+	return slot, err
+}
+
+// SlotNames lists the slots that were ever used, also those of schedules that are gone.
+func SlotNames(ctx context.Context, w store.Workspace) ([]string, error) {
+	return w.List(ctx, w.Runner("slot"))
+}
+
+// For returns the slot as the schedule that was made at revision created sees it.
+func (s Slot) For(created int) Slot {
+	if s.Created != created {
+		return Slot{Active: s.Active, Created: created}
+	}
+	return s
+}
+
+// Claim is one process's hold on a slot.
+type Claim struct {
+	Active
+	workspace store.Workspace
+	name      string
+}
+
+// Take claims a free slot for a run, if wanted still says so of the slot as it is now.
+func Take(ctx context.Context, w store.Workspace, name, process string, run Run, wanted func(*Slot) bool) (*Claim, error) {
+	claim := &Claim{Active{Process: process, Run: run}, w, name}
+	_, err := store.Update(ctx, w, slotKey(w, name), func(s *Slot) error {
+		if s.Active != nil || !wanted(s) {
+			return ErrTaken
+		}
+		s.Active = &claim.Active
+		return nil
+	})
+	return claim, err
+}
+
+// TakeOver claims the run of a process that has lost its lease.
+func TakeOver(ctx context.Context, w store.Workspace, name, process string, from Active) (*Claim, error) {
+	claim := &Claim{workspace: w, name: name}
+	_, err := store.Update(ctx, w, slotKey(w, name), func(s *Slot) error {
+		if s.Active == nil || s.Active.Process != from.Process || s.Active.Run.ID != from.Run.ID {
+			return ErrTaken
+		}
+		s.Active.Process = process
+		claim.Active = *s.Active
+		return nil
+	})
+	return claim, err
+}
+
+func (c *Claim) update(ctx context.Context, change func(*Slot)) error {
+	_, err := store.Update(ctx, c.workspace, slotKey(c.workspace, c.name), func(s *Slot) error {
+		if s.Active == nil || s.Active.Process != c.Process || s.Active.Run.ID != c.Run.ID {
+			return ErrLeaseLost
+		}
+		change(s)
+		return nil
+	})
+	return err
+}
+
+// Save stores the run and intent, and fails if the slot has been taken over.
+func (c *Claim) Save(ctx context.Context) error {
+	return c.update(ctx, func(s *Slot) { s.Active = &c.Active })
+}
+
+// Drop frees the slot without a result.
+func (c *Claim) Drop(ctx context.Context) error {
+	return c.update(ctx, func(s *Slot) { s.Active = nil })
+}
+
+// Finish records the run, which must have ended, and frees the slot.
+func (c *Claim) Finish(ctx context.Context) error {
+	if err := c.Save(ctx); err != nil {
+		return err
+	}
+	if err := c.Run.Save(ctx, c.workspace); err != nil {
+		return err
+	}
+	return c.update(ctx, func(s *Slot) { s.record(c.Run) })
+}
+
+func (s *Slot) record(run Run) {
+	run.Notes = nil
+	s.Active, s.Last = nil, &run
+	made := run.Status == Succeeded || run.Status == Partial
+	if made {
+		s.LastSuccess = &run
+	}
+	switch {
+	case run.Manual:
+	case made || run.Status == Aborted:
+		s.Served, s.Failures = run.StartedAt, 0
+	default:
+		s.Failures, s.FailedAt = s.Failures+1, run.FinishedAt
+	}
+}

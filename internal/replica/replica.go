@@ -1,0 +1,156 @@
+// Package replica writes, checks and removes one copy of an artifact: its
+// three objects in one bucket, always in the order that keeps "an object
+// without its sidecar is not a backup" true.
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/blob"
+	"github.com/agecask/terraform-provider-agecask/internal/catalog"
+	"github.com/agecask/terraform-provider-agecask/internal/digest"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+)
+
+// Replica is a copy and the bucket that holds it. Its methods keep Copy up to date.
+type Replica struct {
+	catalog.Copy
+	Bucket blob.Bucket
+	Stem   archive.Stem
+}
+
+// New returns the copy that is still to be written to a destination.
+func New(bucket blob.Bucket, d spec.Destination, stem archive.Stem) *Replica {
+	r := &Replica{catalog.Copy{Destination: d.Name, Location: d.Location(), Status: catalog.Pending}, bucket, stem}
+	if lock := d.LockDuration(); lock > 0 {
+		r.LockedUntil = time.Now().Add(lock).UTC().Truncate(time.Second).Add(time.Second)
+	}
+	return r
+}
+
+func (r *Replica) object() blob.Ref { return blob.Ref{Key: r.Stem.Object(), Version: r.Versions.Object} }
+
+// Verdict returns the status that an error from reading a copy proves, if it proves one.
+func Verdict(err error) (catalog.Status, bool) {
+	switch {
+	case errors.Is(err, blob.ErrNotFound):
+		return catalog.Missing, true
+	case errors.Is(err, archive.ErrDamaged), errors.Is(err, blob.ErrShort):
+		return catalog.Damaged, true
+	}
+	return "", false
+}
+
+// Upload writes the object.
+func (r *Replica) Upload(ctx context.Context, body io.Reader, estimate func() int64) (err error) {
+	r.Versions.Object, err = r.Bucket.Upload(ctx, blob.Upload{Key: r.Stem.Object(), Body: body, Estimate: estimate, LockUntil: r.LockedUntil})
+	return err
+}
+
+// CheckSize checks that the object is there, and as long as it should be.
+func (r *Replica) CheckSize(ctx context.Context, contents archive.Contents) error {
+	stored, err := r.Bucket.Stat(ctx, r.object())
+	if err != nil {
+		return err
+	}
+	return contents.CheckSize(stored.Size)
+}
+
+// Range opens a part of the object.
+func (r *Replica) Range(ctx context.Context, offset, length int64) io.ReadCloser {
+	return blob.Download(ctx, r.Bucket, r.object(), offset, length)
+}
+
+// Read streams the whole object to dst, and fails unless it has the signed size and hash.
+func (r *Replica) Read(ctx context.Context, contents archive.Contents, dst io.Writer) error {
+	if err := r.CheckSize(ctx, contents); err != nil {
+		return err
+	}
+	body, hash := r.Range(ctx, 0, contents.Size), digest.NewWriter()
+	defer body.Close()
+	if _, err := io.CopyBuffer(io.MultiWriter(hash, dst), body, make([]byte, 256<<10)); err != nil {
+		return err
+	}
+	if err := contents.CheckHash(hash.Sum()); err != nil {
+		return err
+	}
+	r.ReadBackAt = time.Now().UTC()
+	return nil
+}
+
+// Check hashes the object again, or only looks at its size if it cannot be read.
+func (r *Replica) Check(ctx context.Context, contents archive.Contents, readable bool) error {
+	if !readable {
+		return r.CheckSize(ctx, contents)
+	}
+	return r.Read(ctx, contents, io.Discard)
+}
+
+// Publish writes the signature and then the sidecar, which makes the copy a backup.
+func (r *Replica) Publish(ctx context.Context, e catalog.Entry) (err error) {
+	if r.Versions.Signature, err = r.Bucket.Put(ctx, r.Stem.Signature(), []byte(e.Signature), r.LockedUntil); err != nil {
+		return err
+	}
+	if r.Versions.Sidecar, err = r.Bucket.Put(ctx, r.Stem.Sidecar(), []byte(e.Sidecar), r.LockedUntil); err != nil {
+		return err
+	}
+	return r.Confirm(ctx, e, false)
+}
+
+// Confirm checks that the signature and sidecar are the entry's, by their
+// bytes if they can be read, and then calls the copy good.
+func (r *Replica) Confirm(ctx context.Context, e catalog.Entry, readable bool) error {
+	for _, want := range []struct {
+		key, text string
+		version   *string
+	}{{r.Stem.Signature(), e.Signature, &r.Versions.Signature}, {r.Stem.Sidecar(), e.Sidecar, &r.Versions.Sidecar}} {
+		stored, err := r.Bucket.Stat(ctx, blob.Ref{Key: want.key, Version: *want.version})
+		same := stored.Size == int64(len(want.text))
+		if err == nil && same && readable {
+			var got []byte
+			got, err = blob.ReadSmall(ctx, r.Bucket, stored.Ref, archive.MaxSidecarSize)
+			same = string(got) == want.text
+		}
+		if err != nil {
+			return err
+		}
+		if !same {
+			return fmt.Errorf("%w: %s is not what was written", archive.ErrDamaged, want.key)
+		}
+		if *want.version = stored.Version; stored.LockedUntil.After(r.LockedUntil) { // the bucket's own default
+			r.LockedUntil = stored.LockedUntil
+		}
+	}
+	r.Status, r.Reason = catalog.Good, ""
+	return nil
+}
+
+// Remove deletes the copy, sidecar first, and any unfinished upload of it.
+func (r *Replica) Remove(ctx context.Context) error {
+	for _, ref := range []blob.Ref{{Key: r.Stem.Sidecar(), Version: r.Versions.Sidecar}, {Key: r.Stem.Signature(), Version: r.Versions.Signature}, r.object()} {
+		stored, err := r.Bucket.Stat(ctx, ref)
+		if err == nil {
+			err = r.Bucket.Delete(ctx, stored.Ref) // by version, or a versioned bucket would only hide it
+		}
+		if err != nil && !errors.Is(err, blob.ErrNotFound) {
+			return err
+		}
+	}
+	return r.Abort(ctx)
+}
+
+// Abort removes what an interrupted write left unfinished. Where the
+// credentials may not, that is left to the bucket's lifecycle rule.
+func (r *Replica) Abort(ctx context.Context) error {
+	for _, key := range []string{r.Stem.Object(), r.Stem.Signature(), r.Stem.Sidecar()} {
+		if err := r.Bucket.Abort(ctx, key); err != nil && !errors.Is(err, blob.ErrDenied) && !errors.Is(err, blob.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/agecask/terraform-provider-agecask/internal/blob"
+	"github.com/agecask/terraform-provider-agecask/internal/declared"
+	"github.com/agecask/terraform-provider-agecask/internal/digest"
+	"github.com/agecask/terraform-provider-agecask/internal/engine"
+	"github.com/agecask/terraform-provider-agecask/internal/host"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/staging"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
+)
+
+// Site is the host that a process works on. It needs no store.
+type Site struct {
+	Config  host.Config
+	Staging *staging.Area
+	// OpenBucket is blob.Open, and the place to put a wrapper around every destination.
+	OpenBucket func(context.Context, spec.Destination) (blob.Bucket, error)
+	own        []engine.OwnPath
+}
+
+// OpenSite prepares the staging directory. The caller must Close the site.
+func OpenSite(config host.Config, keyFiles []string) (*Site, error) {
+	area, err := staging.Open(config.StagingDir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Site{config, area, blob.Open, []engine.OwnPath{{Path: area.Root, What: "agecask's staging directory"}}}
+	for _, file := range keyFiles {
+		s.own = append(s.own, engine.OwnPath{Path: file, What: "one of the daemon's own keys"})
+	}
+	return s, nil
+}
+
+// Close removes the staging directory.
+func (s *Site) Close() error { return s.Staging.Close() }
+
+// WithEnv runs one job with a scratch directory, which is removed after it.
+func (s *Site) WithEnv(notes *queue.Notes, job func(engine.Env) error) error {
+	scratch, err := s.Staging.NewDir()
+	if err != nil {
+		return fmt.Errorf("making a staging directory: %w", err)
+	}
+	defer func() {
+		if err := scratch.Remove(); err != nil {
+			notes.Add("the staging directory could not be removed: %v", err)
+		}
+	}()
+	return job(engine.Env{Scratch: scratch, ToolDirs: s.Config.ToolDirs, Own: slices.Clone(s.own), Note: notes.Add})
+}
+
+// WithEnv is Site.WithEnv for a job that must also steer clear of the store and the destinations.
+func (p *Process) WithEnv(set declared.Set, notes *queue.Notes, job func(engine.Env) error) error {
+	return p.Site.WithEnv(notes, func(env engine.Env) error {
+		env.Own = append(env.Own, engine.OwnPath{Path: p.Workspace.String(), What: "the store", BackedUp: true})
+		for d := range set.Destinations.Current() {
+			if d.Directory != nil {
+				env.Own = append(env.Own, engine.OwnPath{Path: d.Directory.Path, What: fmt.Sprintf("the destination %q", d.Name)})
+			}
+		}
+		return job(env)
+	})
+}
+
+// Bucket opens a destination to write to. A directory is created only before
+// this runner's first use of it: after that, its absence is a missing volume.
+func (p *Process) Bucket(ctx context.Context, d spec.Destination) (blob.Bucket, error) {
+	bucket, err := p.OpenBucket(ctx, d)
+	mountable, ok := bucket.(blob.Mountable)
+	if err != nil || !ok {
+		return bucket, err
+	}
+	key := p.Workspace.Runner("established").Child(p.Name()).Child(string(digest.Of(d.Location().URL)))
+	if _, _, err := store.Load[spec.Location](ctx, p.Workspace, key); !errors.Is(err, store.ErrNotFound) {
+		return bucket, err
+	}
+	if err := mountable.Establish(p.Workspace.Name); err != nil {
+		return nil, err
+	}
+	return bucket, store.Save(ctx, p.Workspace, key, d.Location(), store.Any)
+}
