@@ -46,6 +46,16 @@ func (c *Checker) Owns(runner string, key keys.PublicKey) bool {
 	return slices.Contains(c.history[runner], key)
 }
 
+// IsRunnerKey reports whether any runner has ever had a key.
+func (c *Checker) IsRunnerKey(key keys.PublicKey) bool {
+	for runner := range c.history {
+		if c.Owns(runner, key) {
+			return true
+		}
+	}
+	return false
+}
+
 // Revoked reports whether a key has ever been revoked.
 func (c *Checker) Revoked(key keys.PublicKey) bool { return len(c.revoked[key]) > 0 }
 

@@ -22,7 +22,9 @@ func Download(ctx context.Context, b Bucket, ref Ref, offset, length int64) io.R
 	ctx, cancel := context.WithCancel(ctx)
 	return &download{
 		cancel: cancel, next: offset, end: offset + length,
-		fetch: func(buffer []byte, from, size int64) ([]byte, error) { return fetchRange(ctx, b, ref, buffer, from, size) },
+		fetch: func(buffer []byte, from, size int64) ([]byte, error) {
+			return fetchRange(ctx, b, ref, buffer, from, size)
+		},
 	}
 }
 

@@ -41,10 +41,13 @@ func Revocations(runners Records[spec.Runner]) map[keys.PublicKey][]digest.SHA25
 	return revoked
 }
 
+// ErrKeyRetired refuses a key that was revoked, or replaced and its overlap is over.
+var ErrKeyRetired = errors.New("this key is retired")
+
 // RunnerOf returns the name of the runner that a key may act as now.
 func RunnerOf(runners Records[spec.Runner], key keys.PublicKey, now time.Time) (string, error) {
 	if _, revoked := Revocations(runners)[key]; revoked {
-		return "", errors.New("this key has been revoked; start the daemon with the runner's current key")
+		return "", fmt.Errorf("%w: it has been revoked; start the daemon with the runner's current key", ErrKeyRetired)
 	}
 	var names []string
 	refusal := fmt.Errorf("no runner has the key %s; declare an agecask_runner with it, and apply", key)
@@ -58,8 +61,8 @@ func RunnerOf(runners Records[spec.Runner], key keys.PublicKey, now time.Time) (
 		if end := replaced.Add(runner.Overlap()); len(names) == 0 && now.Before(end) {
 			names = append(names, runner.Name)
 		} else if !replaced.IsZero() {
-			refusal = fmt.Errorf("runner %q has had a new key since %s, and the overlap ended at %s; start the daemon with the new key",
-				runner.Name, replaced.Format(time.RFC3339), end.Format(time.RFC3339))
+			refusal = fmt.Errorf("%w: runner %q has had a new key since %s, and the overlap ended at %s; start the daemon with the new key",
+				ErrKeyRetired, runner.Name, replaced.Format(time.RFC3339), end.Format(time.RFC3339))
 		}
 	}
 	switch len(names) {

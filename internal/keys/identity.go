@@ -3,6 +3,7 @@ package keys
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -105,4 +106,9 @@ func (ids Identities) Recipients() []digest.SHA256 {
 		hashes = append(hashes, id.Recipient)
 	}
 	return hashes
+}
+
+// Open reports whether one of the identities belongs to one of the recipients.
+func (ids Identities) Open(recipients []digest.SHA256) bool {
+	return slices.ContainsFunc(ids, func(id Identity) bool { return slices.Contains(recipients, id.Recipient) })
 }

@@ -138,6 +138,22 @@ func (c *Claim) Finish(ctx context.Context) error {
 	return c.update(ctx, func(s *Slot) { s.record(c.Run) })
 }
 
+// FinishUpkeep is Finish for the upkeep slot, whose Served is the last complete
+// inspection. A run with nothing to say is not worth a record.
+func (c *Claim) FinishUpkeep(ctx context.Context, inspected bool) error {
+	run := c.Run
+	if run.Status != Succeeded || len(run.Notes) > 0 {
+		if err := run.Save(ctx, c.workspace); err != nil {
+			return err
+		}
+	}
+	return c.update(ctx, func(s *Slot) {
+		if s.Active, s.Last = nil, &run; inspected && run.Status == Succeeded {
+			s.Served = run.StartedAt
+		}
+	})
+}
+
 func (s *Slot) record(run Run) {
 	run.Notes = nil
 	s.Active, s.Last = nil, &run

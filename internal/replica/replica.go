@@ -33,7 +33,9 @@ func New(bucket blob.Bucket, d spec.Destination, stem archive.Stem) *Replica {
 	return r
 }
 
-func (r *Replica) object() blob.Ref { return blob.Ref{Key: r.Stem.Object(), Version: r.Versions.Object} }
+func (r *Replica) object() blob.Ref {
+	return blob.Ref{Key: r.Stem.Object(), Version: r.Versions.Object}
+}
 
 // Verdict returns the status that an error from reading a copy proves, if it proves one.
 func Verdict(err error) (catalog.Status, bool) {

@@ -66,7 +66,9 @@ func (f filter) mayIncludeBelow(dir string) bool {
 	})
 }
 
-func unbalanced(element string) bool { return strings.Count(element, "{") != strings.Count(element, "}") }
+func unbalanced(element string) bool {
+	return strings.Count(element, "{") != strings.Count(element, "}")
+}
 
 func (f filter) unmatched() []string {
 	var patterns []string

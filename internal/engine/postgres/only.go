@@ -21,7 +21,9 @@ type tocEntry struct {
 
 func (e tocEntry) is(kind string) bool { return strings.HasPrefix(e.label, kind+" ") }
 
-func (e tocEntry) isTable() bool { return e.is("TABLE") && !e.is("TABLE DATA") && !e.is("TABLE ATTACH") }
+func (e tocEntry) isTable() bool {
+	return e.is("TABLE") && !e.is("TABLE DATA") && !e.is("TABLE ATTACH")
+}
 
 var tocLine = regexp.MustCompile(`^;? ?(\d+); \d+ \d+ (.*)`)
 

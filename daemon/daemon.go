@@ -1,0 +1,196 @@
+// Package daemon is the reconcile loop: read the store, decide what is due, and have workers do it.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/declared"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/runner"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
+)
+
+const (
+	// tick is how often the daemon looks for an announcement, and for what the clock has made due.
+	tick = 200 * time.Millisecond
+	// busyRefresh is how often it looks at work that other processes have.
+	busyRefresh = 2 * time.Second
+	// fullRefresh is how often it reads everything, in case an announcement was lost.
+	fullRefresh = time.Minute
+	// reprobe is how often a source's fingerprint is published anew.
+	reprobe = time.Hour
+)
+
+// ErrSomeFailed is how a single pass ends when not all of its work succeeded.
+var ErrSomeFailed = errors.New("not all that was due or requested succeeded")
+
+type daemon struct {
+	*runner.Process
+	// once is the start of a single pass, which is also its idea of now. It is zero for a daemon that stays.
+	once time.Time
+	view *view
+
+	announcement        store.Version
+	readAt, refreshedAt time.Time
+	staleSlots          []string
+	changed             bool
+	running             map[subject]label
+	resting             map[label]rest
+	results             chan result
+	readings, failures  int
+	lastComplaint       string
+}
+
+func newDaemon(p *runner.Process) *daemon {
+	return &daemon{Process: p, running: map[subject]label{}, resting: map[label]rest{}, results: make(chan result)}
+}
+
+// Run serves until stop ends, and then lets running work finish within the
+// host's grace. When abort ends, running work is interrupted at once.
+func Run(stop, abort context.Context, p *runner.Process) error {
+	p.Log.Info("daemon started", "runner", p.Name(), "store", p.Workspace.String(), "identities", len(p.Identities))
+	return newDaemon(p).loop(stop, abort)
+}
+
+// Once does all that is due or requested, and tries each thing once, without waiting out a backoff.
+func Once(stop, abort context.Context, p *runner.Process) error {
+	d := newDaemon(p)
+	d.once = time.Now()
+	if err := d.loop(stop, abort); err != nil {
+		return err
+	}
+	if d.failures > 0 || stop.Err() != nil || d.view.set.Unusable != nil || d.view.unusable != nil {
+		return ErrSomeFailed
+	}
+	return nil
+}
+
+func (d *daemon) now() time.Time {
+	if d.once.IsZero() {
+		return time.Now()
+	}
+	return d.once
+}
+
+func (d *daemon) loop(stop, abort context.Context) error {
+	work, interrupt := context.WithCancelCause(context.WithoutCancel(abort))
+	defer d.drain(abort, interrupt)
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for stop.Err() == nil {
+		err := d.read(work)
+		if _, retired := errors.AsType[retiredKey](err); retired || err != nil && (!d.once.IsZero() || d.view == nil) {
+			return err
+		}
+		// Without a store nothing can be claimed, so the last good declarations simply wait.
+		if d.complain(err); err == nil {
+			d.dispatch(work)
+		}
+		if !d.once.IsZero() && len(d.running) == 0 {
+			return nil
+		}
+		select {
+		case r := <-d.results:
+			d.collect(r)
+		case <-ticker.C:
+		case <-stop.Done():
+		}
+	}
+	return nil
+}
+
+func (d *daemon) drain(abort context.Context, interrupt context.CancelCauseFunc) {
+	defer interrupt(nil)
+	if len(d.running) > 0 {
+		d.Log.Info("stopping: waiting for running work", "tasks", len(d.running), "grace", d.Config.Grace())
+	}
+	grace, cancel := context.WithTimeout(abort, d.Config.Grace())
+	defer cancel()
+	defer context.AfterFunc(grace, func() { interrupt(queue.ErrInterrupted) })()
+	for len(d.running) > 0 {
+		d.collect(<-d.results)
+	}
+}
+
+// complain logs a lasting trouble once, and not on every tick.
+func (d *daemon) complain(err error) {
+	if err == nil {
+		err = errors.Join(d.view.set.Unusable, d.view.unusable)
+	}
+	complaint := ""
+	if err != nil {
+		complaint = err.Error()
+	}
+	if complaint != "" && complaint != d.lastComplaint {
+		d.Log.Error("trouble reading the store", "error", complaint)
+	}
+	d.lastComplaint = complaint
+}
+
+// retiredKey ends a daemon whose key may no longer act as its runner.
+type retiredKey struct{ error }
+
+// read brings the view up to date, as far as anything suggests that it is not.
+func (d *daemon) read(ctx context.Context) error {
+	announcement, err := d.Workspace.Announcement(ctx)
+	if err != nil {
+		return err
+	}
+	if d.view == nil || announcement != d.announcement || time.Since(d.readAt) >= fullRefresh {
+		v, err := readView(ctx, d.Process, d.due)
+		if err != nil {
+			return err
+		}
+		if err := d.checkKey(v.set); err != nil {
+			return err
+		}
+		d.view, d.announcement, d.readAt, d.changed = v, announcement, time.Now(), true
+		d.wake()
+	}
+	if d.changed || d.view.waitsOnOthers() && time.Since(d.refreshedAt) >= busyRefresh {
+		if err := d.view.refresh(ctx, d.Process, d.staleSlots); err != nil {
+			return err
+		}
+		d.staleSlots, d.changed, d.refreshedAt = nil, false, time.Now()
+	}
+	return nil
+}
+
+func (d *daemon) checkKey(set declared.Set) error {
+	name, err := declared.RunnerOf(set.Runners, d.Key.Public(), time.Now())
+	switch {
+	case err == nil && name == d.Name():
+		return nil
+	case err == nil:
+		return retiredKey{fmt.Errorf("this key now belongs to runner %q; start the daemon again", name)}
+	case errors.Is(err, declared.ErrKeyRetired):
+		return retiredKey{err}
+	}
+	return err // as between the two halves of a replacement
+}
+
+// wake numbers the reading, and forgets the rests that are long over.
+func (d *daemon) wake() {
+	d.readings++
+	d.view.reading = d.readings
+	for l, r := range d.resting {
+		if d.once.IsZero() && time.Since(r.until) > reprobe {
+			delete(d.resting, l)
+		}
+	}
+}
+
+// due is queue.Due, without the backoff in a single pass: whoever starts one wants it tried now.
+func (d *daemon) due(job declared.Job, slot queue.Slot) time.Time {
+	if !d.once.IsZero() {
+		slot.Failures = 0
+	}
+	return queue.Due(job, slot, d.Workspace.Installation, d.now())
+}
+
+func (d *daemon) isDue(job declared.Job, slot queue.Slot) bool {
+	return !d.due(job, slot).After(d.now())
+}

@@ -1,0 +1,132 @@
+package daemon
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/digest"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/review"
+	"github.com/agecask/terraform-provider-agecask/internal/upkeep"
+)
+
+// pool is a group of workers. Each has its own, so that no restore waits for a backup, and no hold for either.
+type pool int
+
+const (
+	restorePool pool = iota
+	backupPool
+	chorePool
+	probePool
+)
+
+// task is one piece of work that is due.
+type task interface {
+	label() label
+	// perform reports the failure of the work, or queue.ErrTaken if it fell to another process.
+	perform(*performer) error
+}
+
+type label struct {
+	// subject is the same for tasks that must not run at once.
+	subject subject
+	// attempt tells apart the tasks of one subject.
+	attempt string
+	pool    pool
+	// server is the database server that it puts load on, if any.
+	server string
+}
+
+type subject struct {
+	kind subjectKind
+	name string
+}
+
+type subjectKind string
+
+const (
+	slotSubject    subjectKind = "slot"
+	restoreSubject subjectKind = "restore"
+	requestSubject subjectKind = "request"
+	probeSubject   subjectKind = "probe"
+	ledgerSubject  subjectKind = "ledger"
+)
+
+// plan returns what is due, most urgent first. It does no I/O.
+func plan(v *view, identities []digest.SHA256, now time.Time) []task {
+	return slices.Concat(planRestores(v, identities, now), planRecoveries(v), planRequests(v), planBackups(v, now), planProbes(v), planUpkeep(v, now))
+}
+
+func planRestores(v *view, identities []digest.SHA256, now time.Time) (tasks []task) {
+	for _, r := range v.restores {
+		switch unclaimed := r.Process == ""; {
+		case r.Status == review.Running && !v.alive[r.Process], !unclaimed && r.Ended():
+			tasks = append(tasks, closeRestore{r})
+		case !unclaimed:
+		case r.Withdrawn || !now.Before(r.Review.ExpiresAt) || queue.Lease{Identities: identities}.Opens(r.Review.Artifact.Recipients):
+			tasks = append(tasks, serveRestore{r.Request})
+		default:
+			tasks = append(tasks, leaveRestore{r.Request})
+		}
+	}
+	return tasks
+}
+
+func planRecoveries(v *view) (tasks []task) {
+	for _, name := range slices.Sorted(maps.Keys(v.occupied)) {
+		if active := v.occupied[name]; !v.alive[active.Process] {
+			tasks = append(tasks, recoverRun{name, active})
+		}
+	}
+	return tasks
+}
+
+// planRequests keeps a request for a backup waiting while its schedule runs.
+func planRequests(v *view) (tasks []task) {
+	for _, r := range v.requests {
+		s := v.byName[r.Schedule]
+		switch {
+		case r.Kind == queue.Backup && s != nil && s.blocked == nil:
+			if s.slot.Active == nil {
+				tasks = append(tasks, makeBackup{s.job, r})
+			}
+		case r.Runner == "" || r.Runner == v.runner:
+			tasks = append(tasks, serveRequest{r})
+		}
+	}
+	return tasks
+}
+
+func planBackups(v *view, now time.Time) (tasks []task) {
+	due := slices.DeleteFunc(slices.Clone(v.schedules), func(s *schedule) bool {
+		return s.job.Schedule.IsPaused() || s.slot.Active != nil || s.due.After(now)
+	})
+	slices.SortStableFunc(due, func(a, b *schedule) int { return cmp.Compare(a.due.UnixNano(), b.due.UnixNano()) })
+	for _, s := range due {
+		if s.blocked != nil {
+			tasks = append(tasks, skipSchedule{s.job.Schedule.Name, s.blocked})
+		} else {
+			tasks = append(tasks, makeBackup{job: s.job})
+		}
+	}
+	return tasks
+}
+
+func planProbes(v *view) []task {
+	tasks := []task{keepLedger{v.reading}}
+	for _, subject := range v.probes {
+		tasks = append(tasks, probe{subject})
+	}
+	return tasks
+}
+
+func planUpkeep(v *view, now time.Time) []task {
+	since := now.Sub(v.upkeep.Served)
+	inspect := since >= upkeep.InspectionInterval(v.set) || since < -24*time.Hour
+	if v.upkeep.Active != nil || !inspect && v.unsettled == "" {
+		return nil
+	}
+	return []task{keepUp{queue.UpkeepSlot(v.runner), inspect, v.unsettled}}
+}

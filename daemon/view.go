@@ -1,0 +1,166 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/declared"
+	"github.com/agecask/terraform-provider-agecask/internal/digest"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/review"
+	"github.com/agecask/terraform-provider-agecask/internal/runner"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
+	"github.com/agecask/terraform-provider-agecask/internal/upkeep"
+)
+
+// schedule is one of this runner's schedules, or one whose runner cannot be told.
+type schedule struct {
+	job declared.Job
+	// blocked says why it cannot run.
+	blocked error
+	slot    queue.Slot
+	due     time.Time
+}
+
+// view is what the daemon last read from the store. It may be old: every claim
+// is a compare-and-swap that looks again.
+type view struct {
+	runner, process string
+	set             declared.Set
+	// reading counts the times that the declarations were read.
+	reading   int
+	schedules []*schedule
+	byName    map[string]*schedule
+	due       func(declared.Job, queue.Slot) time.Time
+	// occupied are the slots that one of this runner's processes has, by name.
+	occupied map[string]queue.Active
+	// alive says which of the other processes that have work hold their lease.
+	alive    map[string]bool
+	requests []queue.Request
+	restores []review.Receipt
+	probes   []queue.Probe
+	upkeep   queue.Slot
+	// unsettled stands for what there may be to mend, and is empty if there is nothing.
+	unsettled digest.SHA256
+	// unusable names the requests and slots that could not be understood.
+	unusable error
+}
+
+// readView reads the declarations and every slot.
+func readView(ctx context.Context, p *runner.Process, due func(declared.Job, queue.Slot) time.Time) (*view, error) {
+	set, err := declared.Load(ctx, p.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	v := &view{due: due, byName: map[string]*schedule{}, runner: p.Name(), process: p.Lease.Process, set: set, occupied: map[string]queue.Active{}, probes: upkeep.Subjects(set, p.Name())}
+	for s := range set.Schedules.Current() {
+		if job, err := set.Job(s.Name); job.Source.Runner == v.runner || job.Source.Runner == "" {
+			v.byName[s.Name] = &schedule{job: job, blocked: err}
+			v.schedules = append(v.schedules, v.byName[s.Name])
+		}
+	}
+	names, err := queue.SlotNames(ctx, p.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	slots := map[string]queue.Slot{}
+	for _, name := range names {
+		if slots[name], err = v.readSlot(ctx, p, name); err != nil {
+			return nil, err
+		}
+	}
+	for _, s := range v.schedules {
+		v.setSlot(s, slots[s.job.Schedule.Name])
+	}
+	return v, nil
+}
+
+func (v *view) setSlot(s *schedule, slot queue.Slot) { s.slot, s.due = slot, v.due(s.job, slot) }
+
+func (v *view) readSlot(ctx context.Context, p *runner.Process, name string) (queue.Slot, error) {
+	slot, err := queue.LoadSlot(ctx, p.Workspace, name)
+	if err = v.tolerate(err); err != nil {
+		return slot, err
+	}
+	delete(v.occupied, name)
+	// A schedule that moved to this runner must not wait for ever on its former one.
+	if slot.Active != nil && (slot.Active.Run.Runner == v.runner || v.byName[name] != nil) {
+		v.occupied[name] = *slot.Active
+	}
+	if name == queue.UpkeepSlot(v.runner) {
+		v.upkeep = slot
+	}
+	return slot, nil
+}
+
+func (v *view) tolerate(err error) error {
+	if errors.Is(err, store.ErrBadRecord) {
+		v.unusable = err
+		return nil
+	}
+	return err
+}
+
+// refresh reads what changes while work goes on: the named and the occupied slots, the queues and the leases.
+func (v *view) refresh(ctx context.Context, p *runner.Process, slots []string) (err error) {
+	for name := range v.occupied {
+		slots = append(slots, name)
+	}
+	for _, name := range slots {
+		slot, err := v.readSlot(ctx, p, name)
+		if err != nil {
+			return err
+		}
+		if s := v.byName[name]; s != nil {
+			v.setSlot(s, slot)
+		}
+	}
+	if v.requests, err = queue.Requests(ctx, p.Workspace); v.tolerate(err) != nil {
+		return err
+	}
+	if v.unsettled, err = upkeep.Waiting(ctx, p); err != nil {
+		return err
+	}
+	if err := v.readRestores(ctx, p); err != nil {
+		return err
+	}
+	return v.readLeases(ctx, p)
+}
+
+func (v *view) readRestores(ctx context.Context, p *runner.Process) error {
+	requests, err := review.Requests(ctx, p.Workspace)
+	if v.tolerate(err) != nil {
+		return err
+	}
+	v.restores = nil
+	for _, request := range requests {
+		if request.Review.Target.Runner != v.runner {
+			continue
+		}
+		receipt, found, err := review.Find(ctx, p.Workspace, request.ID)
+		if v.tolerate(err) != nil {
+			return err
+		}
+		if found {
+			v.restores = append(v.restores, receipt)
+		}
+	}
+	return nil
+}
+
+// readLeases comes after the claims were read, so a process that is missing here has really gone.
+func (v *view) readLeases(ctx context.Context, p *runner.Process) error {
+	if err := p.BuryDead(ctx); err != nil {
+		return err
+	}
+	leases, err := queue.Leases(ctx, p.Workspace)
+	v.alive = map[string]bool{}
+	for _, lease := range leases {
+		v.alive[lease.Process] = !lease.Expired() && lease.Process != v.process
+	}
+	return err
+}
+
+// waitsOnOthers reports whether something may change without an announcement.
+func (v *view) waitsOnOthers() bool { return len(v.occupied)+len(v.restores)+len(v.requests) > 0 }

@@ -1,0 +1,172 @@
+// Package backup makes one backup, from its intent to its record.
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/catalog"
+	"github.com/agecask/terraform-provider-agecask/internal/declared"
+	"github.com/agecask/terraform-provider-agecask/internal/engine"
+	"github.com/agecask/terraform-provider-agecask/internal/engine/engines"
+	"github.com/agecask/terraform-provider-agecask/internal/keys"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/replica"
+	"github.com/agecask/terraform-provider-agecask/internal/runner"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
+	"github.com/agecask/terraform-provider-agecask/internal/upkeep"
+	"github.com/agecask/terraform-provider-agecask/internal/version"
+)
+
+// target is one destination of a run. After its first failure it is left alone.
+type target struct {
+	*replica.Replica
+	destination spec.Destination
+	// written is set once anything of this run may lie in the destination.
+	written bool
+	err     error
+}
+
+type run struct {
+	*runner.Process
+	claim   *queue.Claim
+	targets []*target
+	notes   queue.Notes
+}
+
+// Run makes the backup of a claimed run, prunes after it, and frees the slot.
+// An error means that the store has no result yet, and Recover must follow.
+func Run(ctx context.Context, p *runner.Process, set declared.Set, job declared.Job, claim *queue.Claim) error {
+	ctx, stopWatching := queue.WatchCancel(ctx, p.Workspace, claim.Run.ID)
+	defer stopWatching()
+	limit := job.Schedule.TimeLimit()
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the run took longer than its timeout of %s", limit))
+	defer cancel()
+
+	r := &run{Process: p, claim: claim}
+	err := errors.Join(context.Cause(ctx), claim.Run.Save(ctx, p.Workspace))
+	if err == nil {
+		err = p.WithEnv(set, &r.notes, func(env engine.Env) error { return r.write(ctx, job, env) })
+	}
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return r.conclude(ctx, err, func() {
+		if err := upkeep.Prune(ctx, p, job, "retention of schedule "+job.Schedule.Name, &r.notes); err != nil {
+			r.notes.Add("pruning failed, and will be tried again: %v", err)
+			p.Log.Warn("pruning failed", "schedule", job.Schedule.Name, "error", err)
+		}
+	})
+}
+
+func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error {
+	source, err := engines.Open(job.Source.Settings(), env)
+	if err != nil {
+		return err
+	}
+	dump, err := source.Prepare(ctx)
+	if err != nil {
+		return err
+	}
+	origin := r.origin(job, dump)
+	r.claim.Intent = queue.Intent{Stem: origin.Stem(), Entry: catalog.Entry{ID: origin.ID, Series: job.Series()}}
+	for _, d := range job.Destinations {
+		bucket, err := r.Bucket(ctx, d)
+		r.targets = append(r.targets, &target{replica.New(bucket, d, origin.Stem()), d, false, err})
+	}
+	if err := r.saveIntent(ctx); err != nil {
+		return err
+	}
+
+	options := archive.Options{
+		Manifest:   archive.Manifest{Origin: origin, Location: job.Source.Settings().Location(), Settings: dump.Settings, ByHand: byHand(origin.ID, dump)},
+		Recipients: job.Recipients, Level: job.Schedule.Level(), Scratch: string(env.Scratch),
+	}
+	var contents archive.Contents
+	err = r.upload(ctx, dump.Estimate, func(dst io.Writer) (err error) {
+		contents, err = archive.Write(limited(ctx, dst, job.Schedule), options, func(w *archive.Writer) error { return dump.Write(ctx, w) })
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := r.each(func(t *target) error { return t.Check(ctx, contents, t.destination.Readable()) }); err != nil {
+		return err
+	}
+	if err := r.sign(ctx, job, origin, contents); err != nil {
+		return err
+	}
+	if err := r.saveIntent(ctx); err != nil {
+		return err
+	}
+	return r.each(func(t *target) error { return t.Publish(ctx, r.claim.Intent.Entry) })
+}
+
+func (r *run) origin(job declared.Job, dump engine.Dump) archive.Origin {
+	run := &r.claim.Run
+	created := run.StartedAt
+	if run.Artifact = run.ID; run.Manual { // its id is as old as the request
+		run.Artifact = store.NewID(created)
+	}
+	versions := map[string]string{"agecask": version.Number}
+	maps.Copy(versions, dump.Versions)
+	return archive.Origin{
+		Format: archive.Format, Installation: r.Workspace.Installation, ID: run.Artifact, Workspace: r.Workspace.Name,
+		Schedule: job.Schedule.Name, Source: job.Source.Name, Runner: r.Name(), Engine: job.Source.Settings().Engine(),
+		Versions: versions, CreatedAt: created, Covers: dump.Covers, LeavesOut: dump.LeavesOut,
+	}
+}
+
+func byHand(id string, dump engine.Dump) []string {
+	return append([]string{
+		"umask 077",
+		"age --decrypt --identity IDENTITY --output backup.tar.gz " + id + ".tar.gz.age",
+		"tar --xattrs --xattrs-include='*' --numeric-owner -xpzf backup.tar.gz",
+		"sha256sum --quiet -c SHA256SUMS",
+	}, dump.ByHand...)
+}
+
+// sign puts the signed sidecar in the intent.
+func (r *run) sign(ctx context.Context, job declared.Job, origin archive.Origin, contents archive.Contents) (err error) {
+	sidecar := archive.Sidecar{
+		Origin: origin, ScheduleRevision: job.Record.Revision(), SourceRevision: job.SourceRevision, Manual: r.claim.Run.Manual,
+		FinishedAt: time.Now().UTC(), Key: origin.Stem().Object(), Contents: contents,
+	}
+	for _, recipient := range job.Recipients {
+		sidecar.Recipients = append(sidecar.Recipients, recipient.Hash())
+	}
+	if sidecar.TrailHead, err = r.Trail.Head(ctx); err != nil {
+		return fmt.Errorf("reading the audit trail: %w", err)
+	}
+	text, err := sidecar.Encode()
+	if err != nil {
+		return err
+	}
+	entry := &r.claim.Intent.Entry
+	if entry.Suspect, err = suspicion(ctx, r.Workspace, job, contents); err != nil {
+		return err
+	}
+	entry.Sidecar = string(text)
+	entry.Signature, err = r.Key.Sign(keys.SidecarNamespace, text)
+	return err
+}
+
+// saveIntent also fences: it fails if another process has taken the run over.
+func (r *run) saveIntent(ctx context.Context) error {
+	entry := &r.claim.Intent.Entry
+	entry.Copies = nil
+	for _, t := range r.targets {
+		stored := t.Copy
+		if t.err != nil {
+			stored = catalog.Copy{Destination: t.Destination, Location: t.Location, Status: catalog.Pending, Reason: t.err.Error()}
+		}
+		entry.Copies = append(entry.Copies, stored)
+	}
+	return runner.Persist(ctx, r.claim.Save)
+}

@@ -1,0 +1,131 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/audit"
+	"github.com/agecask/terraform-provider-agecask/internal/catalog"
+	"github.com/agecask/terraform-provider-agecask/internal/declared"
+	"github.com/agecask/terraform-provider-agecask/internal/keys"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/replica"
+	"github.com/agecask/terraform-provider-agecask/internal/runner"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
+	"github.com/agecask/terraform-provider-agecask/internal/upkeep"
+)
+
+// conclude commits a backup that has a complete copy, or else removes all that
+// the run wrote, and records the result. Copies that failed are left to upkeep.
+func (r *run) conclude(ctx context.Context, failure error, afterSuccess func()) error {
+	result := &r.claim.Run
+	if errors.Is(failure, queue.ErrLeaseLost) {
+		// Whoever took over has seen no sidecar in the intent, and may have cleaned up before these were written.
+		return errors.Join(failure, r.abandon(ctx))
+	}
+	if failure == nil {
+		if err := r.commit(ctx); err != nil {
+			return err
+		}
+		if failure = r.failures(); failure != nil {
+			result.Status = queue.Partial
+		}
+		if result.Suspect == "" {
+			afterSuccess()
+		}
+	} else {
+		result.Artifact = ""
+		r.Record(ctx, audit.Event{Type: audit.BackupFailed, Actor: result.Actor, Schedule: result.Schedule, Detail: failure.Error()})
+		if err := r.abandon(ctx); err != nil {
+			return err
+		}
+	}
+	result.End(failure)
+	result.Notes = r.notes.List()
+	return runner.Persist(ctx, r.claim.Finish)
+}
+
+func (r *run) abandon(ctx context.Context) error {
+	for _, t := range r.targets {
+		if t.written {
+			if err := upkeep.Abandon(ctx, r.Process, t.Replica, &r.notes); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// commit may be repeated, by this process or by one that takes over.
+func (r *run) commit(ctx context.Context) error {
+	if err := r.saveIntent(ctx); err != nil {
+		return err
+	}
+	entry, result := r.claim.Intent.Entry, &r.claim.Run
+	sidecar, err := archive.ParseSidecar([]byte(entry.Sidecar))
+	if err != nil {
+		return err
+	}
+	signer, err := keys.SignedBy(keys.SidecarNamespace, []byte(entry.Sidecar), entry.Signature)
+	if err != nil {
+		return err
+	}
+	event := audit.Event{Type: audit.BackupCompleted, Actor: result.Actor, Artifact: entry.ID, Schedule: sidecar.Schedule, Backup: audit.BackupOf(sidecar, entry.Sidecar, signer)}
+	err = runner.Persist(ctx, func(ctx context.Context) error {
+		records, err := audit.Vouching(ctx, r.Workspace, entry.ID)
+		if err == nil && len(records) == 0 {
+			err = r.Trail.Append(ctx, event)
+		}
+		if err == nil {
+			err = catalog.Add(ctx, r.Workspace, entry)
+		}
+		if errors.Is(err, store.ErrConflict) {
+			return nil
+		}
+		return err
+	})
+	if result.Size, result.Suspect = sidecar.Size, entry.Suspect; err == nil && entry.Suspect != "" {
+		r.Record(ctx, audit.Event{Type: audit.BackupSuspect, Actor: result.Actor, Artifact: entry.ID, Schedule: sidecar.Schedule, Detail: entry.Suspect})
+	}
+	return err
+}
+
+// Recover ends the run of a process that died. If a sidecar that matches its
+// intent is in place, the backup is completed; otherwise the intent's keys are removed.
+func Recover(ctx context.Context, p *runner.Process, set declared.Set, claim *queue.Claim) error {
+	if claim.Run.Ended() {
+		return runner.Persist(ctx, claim.Finish)
+	}
+	r := &run{Process: p, claim: claim}
+	intent := claim.Intent
+	for _, stored := range intent.Entry.Copies {
+		t := &target{Replica: &replica.Replica{Copy: stored, Stem: intent.Stem}, written: true}
+		var declaredNow bool
+		if t.destination, declaredNow = declared.DestinationAt(set.Destinations, stored.Destination, stored.Location); declaredNow {
+			t.Bucket, t.err = p.Bucket(ctx, t.destination)
+		} else {
+			t.destination.Name, t.err = stored.Destination, errors.New("it is no longer declared")
+		}
+		switch {
+		case stored.Status == catalog.Good:
+			t.err = nil
+		case t.err == nil && intent.Entry.Sidecar != "" && stored.Reason == "":
+			t.err = t.Confirm(ctx, intent.Entry, t.destination.Readable())
+		default:
+			t.err = cmp.Or(t.err, queue.ErrInterrupted)
+		}
+		r.targets = append(r.targets, t)
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if !slices.ContainsFunc(r.targets, func(t *target) bool { return t.err == nil }) {
+		return r.conclude(ctx, fmt.Errorf("%w, before the backup was complete", queue.ErrInterrupted), nil)
+	}
+	r.notes.Add("the daemon stopped during the run, after the backup was complete")
+	return r.conclude(ctx, nil, func() {})
+}

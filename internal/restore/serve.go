@@ -1,0 +1,198 @@
+package restore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/audit"
+	"github.com/agecask/terraform-provider-agecask/internal/catalog"
+	"github.com/agecask/terraform-provider-agecask/internal/declared"
+	"github.com/agecask/terraform-provider-agecask/internal/engine"
+	"github.com/agecask/terraform-provider-agecask/internal/engine/engines"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/replica"
+	"github.com/agecask/terraform-provider-agecask/internal/review"
+	"github.com/agecask/terraform-provider-agecask/internal/runner"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
+	"github.com/agecask/terraform-provider-agecask/internal/upkeep"
+)
+
+// served is a request that this process has claimed.
+type served struct {
+	*runner.Process
+	// mu guards receipt, which progress reports amend from other goroutines.
+	mu         sync.Mutex
+	receipt    review.Receipt
+	request    review.Request
+	unverified string
+	notes      queue.Notes
+}
+
+// Serve claims a request and runs it. It returns queue.ErrTaken if another process was first.
+func Serve(ctx context.Context, p *runner.Process, set declared.Set, request review.Request) (review.Receipt, error) {
+	receipt, err := review.Claim(ctx, p.Workspace, request, p.Lease.Process)
+	if errors.Is(err, store.ErrConflict) {
+		err = queue.ErrTaken
+	}
+	if err != nil {
+		return receipt, err
+	}
+	s := &served{Process: p, receipt: receipt, request: request, unverified: request.Review.Unverified}
+	if receipt.Status == review.Withdrawn {
+		return s.finish(ctx, audit.RestoreWithdrawn)
+	}
+	running, stop := queue.WatchCancel(ctx, p.Workspace, review.Name(request.ID))
+	defer stop()
+	err = p.WithEnv(set, &s.notes, func(env engine.Env) error { return s.run(running, env) })
+	if err != nil && running.Err() != nil {
+		err = context.Cause(running)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil {
+		s.receipt.Status, s.receipt.Error = review.Failed, err.Error()
+		return s.finish(ctx, audit.RestoreFailed)
+	}
+	s.receipt.Status = review.Succeeded
+	return s.finish(ctx, audit.RestoreCompleted)
+}
+
+func event(kind audit.Type, r review.Receipt, unverified string) audit.Event {
+	o := r.Review.Options
+	return audit.Event{
+		Type: kind, Actor: r.Actor.Name, Artifact: r.Review.Artifact.ID, Schedule: r.Review.Artifact.Schedule, Detail: r.Error,
+		Restore: &audit.Restore{RequestID: r.ID, Target: r.Review.Target.Name, Into: o.Into, Only: o.Only, Swap: o.Swap, Unverified: unverified, Touched: r.Touched},
+	}
+}
+
+func (s *served) finish(ctx context.Context, kind audit.Type) (review.Receipt, error) {
+	s.Record(ctx, event(kind, s.receipt, s.unverified))
+	s.receipt.Notes = s.notes.List()
+	return s.receipt, runner.Persist(ctx, func(ctx context.Context) error {
+		return errors.Join(s.receipt.Finish(ctx, s.Workspace), queue.ForgetCancel(ctx, s.Workspace, review.Name(s.request.ID)))
+	})
+}
+
+// announce writes the trail before anything else happens.
+func (s *served) announce(ctx context.Context, kind audit.Type) error {
+	err := s.Trail.Append(ctx, event(kind, s.receipt, s.unverified))
+	if err != nil && s.request.Review.Options.AllowUnaudited {
+		s.notes.Add("%s is missing from the audit trail: %v", kind, err)
+		return nil
+	}
+	return err
+}
+
+func (s *served) run(ctx context.Context, env engine.Env) error {
+	r := s.request.Review
+	// The pin comes before the check, so that what was checked cannot then be deleted.
+	release, err := catalog.PinWhile(ctx, s.Workspace, r.Artifact.ID, catalog.Pin{Process: s.Lease.Process, Purpose: fmt.Sprintf("restore %q", s.request.ID)})
+	if err != nil {
+		return err
+	}
+	defer release()
+	checked, err := review.Check(ctx, s.Workspace, r, s.request.Actor)
+	if err != nil {
+		return err
+	}
+	if s.unverified = checked.Unverified; s.unverified != "" {
+		if err := s.announce(ctx, audit.RestoreOverride); err != nil {
+			return fmt.Errorf("an unverified restore must be on record, unless allow_unaudited is set: %w", err)
+		}
+	}
+	if err := s.announce(ctx, audit.RestoreStarted); err != nil {
+		return err
+	}
+	target, err := s.reachTarget(ctx, checked.Target, env)
+	if err != nil {
+		return err
+	}
+	copies, err := Copies(ctx, checked.Catalog, checked.Artifact, s.OpenBucket)
+	if len(copies) == 0 && err != nil {
+		return err
+	}
+	job := Job{
+		Stored: Stored{
+			Sidecar: checked.Artifact.Facts, Copies: copies, Identities: s.Identities, Env: env,
+			OnProgress: func(p review.Progress) {
+				_ = s.amend(ctx, func(r *review.Receipt) { r.Progress = p }) // only for show
+			},
+			OnRead: func(stored *replica.Replica, readErr error) { s.reportRead(ctx, checked.Artifact, stored, readErr) },
+		},
+		Target: target, Options: r.Options,
+		SetTouched: func(touched bool) error {
+			return s.amend(context.WithoutCancel(ctx), func(r *review.Receipt) { r.Touched = touched })
+		},
+	}
+	if err := job.Run(ctx); err != nil {
+		return err
+	}
+	if len(r.Options.Only) == 0 {
+		s.markRestored(ctx)
+	}
+	return nil
+}
+
+func (s *served) amend(ctx context.Context, change func(*review.Receipt)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.receipt.Ended() {
+		return nil
+	}
+	return s.receipt.Amend(ctx, s.Workspace, change)
+}
+
+// reachTarget publishes a fingerprint that has changed, so that the next review pins the new one.
+func (s *served) reachTarget(ctx context.Context, source spec.Source, env engine.Env) (engine.Engine, error) {
+	pinned := s.request.Review.Target
+	target, err := engines.Open(source.Settings(), env)
+	if err != nil {
+		return nil, err
+	}
+	fingerprint, err := target.Fingerprint(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := pinned.CheckFingerprint(fingerprint); err != nil {
+		probe := queue.Probe{Kind: spec.KindSource, Name: pinned.Name, Runner: s.Name(), Revision: pinned.Revision, At: time.Now().UTC(), Fingerprint: fingerprint}
+		return nil, errors.Join(err, probe.Publish(ctx, s.Workspace))
+	}
+	return target, nil
+}
+
+// reportRead lets only a runner that writes a destination judge its copy: on
+// another host, the same path may simply be another place.
+func (s *served) reportRead(ctx context.Context, a catalog.Artifact, stored *replica.Replica, readErr error) {
+	if status, _ := replica.Verdict(readErr); status == catalog.Missing && a.Facts.Runner != s.Name() {
+		return
+	}
+	if err := upkeep.Report(ctx, s.Process, stored, readErr); err != nil {
+		s.Log.Warn("the verdict on a copy could not be recorded", "artifact", a.ID, "error", err)
+	}
+}
+
+func (s *served) markRestored(ctx context.Context) {
+	err := catalog.Update(context.WithoutCancel(ctx), s.Workspace, s.request.Review.Artifact.ID, func(e *catalog.Entry) error {
+		e.RestoredAt = time.Now().UTC()
+		return nil
+	})
+	if err != nil {
+		s.notes.Add("the artifact's restored_at could not be set: %v", err)
+	}
+}
+
+// ReportDead ends the receipt of a restore whose process has died. It is never run again.
+func ReportDead(ctx context.Context, p *runner.Process, receipt review.Receipt) (review.Receipt, error) {
+	err := receipt.Amend(ctx, p.Workspace, func(r *review.Receipt) {
+		r.Status, r.Error, r.FinishedAt, r.Progress = review.Failed, queue.ErrInterrupted.Error(), time.Now().UTC(), review.Progress{}
+	})
+	if err != nil {
+		return receipt, err
+	}
+	p.Record(ctx, event(audit.RestoreFailed, receipt, receipt.Review.Unverified))
+	return receipt, review.Dequeue(ctx, p.Workspace, receipt.ID)
+}

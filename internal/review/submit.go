@@ -1,0 +1,112 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
+)
+
+// Submit requests a restore, unless its id has been used: then it starts
+// nothing and returns that first receipt, whatever the review.
+func Submit(ctx context.Context, w store.Workspace, id string, r Review, actor Actor) (Receipt, error) {
+	if err := spec.CheckRequestID(id); err != nil {
+		return Receipt{}, err
+	}
+	if first, found, err := Find(ctx, w, id); found || err != nil {
+		return first, err
+	}
+	if _, err := Check(ctx, w, r, actor); err != nil {
+		return Receipt{}, err
+	}
+	user, err := store.Update(ctx, w, reviewUseKey(w, r), func(user *string) error {
+		if *user != "" {
+			return store.ErrUnchanged
+		}
+		*user = id
+		return nil
+	})
+	if err != nil {
+		return Receipt{}, err
+	}
+	if user != id {
+		return Receipt{}, refusef("this review has served request %q, and a review serves one request; give each restore its own", user)
+	}
+	err = store.Save(ctx, w, requestsKey(w).Child(Name(id)), Request{ID: id, Review: r, Actor: actor, RequestedAt: time.Now().UTC()}, store.Absent)
+	if err != nil && !errors.Is(err, store.ErrConflict) {
+		return Receipt{}, err
+	}
+	w.Announce(ctx)
+	receipt, _, err := Find(ctx, w, id)
+	return receipt, err
+}
+
+// Await follows a request until it has ended, and withdraws it if its review
+// expires unclaimed. When ctx ends first, the restore goes on.
+func Await(ctx context.Context, w store.Workspace, id string, onChange func(Receipt)) (Receipt, error) {
+	var last Receipt
+	for {
+		r, err := poll(ctx, w, id)
+		if err != nil || r.Ended() {
+			return r, err
+		}
+		if r.Status != last.Status || r.Progress != last.Progress {
+			onChange(r)
+		}
+		last = r
+		if err := queue.Pause(ctx, queue.PollInterval); err != nil {
+			return r, err
+		}
+	}
+}
+
+func poll(ctx context.Context, w store.Workspace, id string) (Receipt, error) {
+	r, found, err := Find(ctx, w, id)
+	switch {
+	case err != nil:
+		return r, err
+	case !found:
+		return r, fmt.Errorf("there is no restore with the request id %q", id)
+	case r.Status == Pending && r.Review.Expired():
+		return r, withdraw(ctx, w, id)
+	case r.Status != Running:
+		return r, nil
+	}
+	if alive, err := queue.Alive(ctx, w, r.Process); alive || err != nil {
+		return r, err
+	}
+	if r, _, err = Find(ctx, w, id); err != nil || r.Ended() {
+		return r, err
+	}
+	return r, Failure(fmt.Errorf("the daemon that ran restore %q has gone silent; it is never run again", id), r.Touched, r.Review.Options.Into)
+}
+
+func withdraw(ctx context.Context, w store.Workspace, id string) error {
+	_, err := store.Update(ctx, w, requestsKey(w).Child(Name(id)), func(r *Request) error {
+		if r.ID == "" || r.Withdrawn {
+			return store.ErrUnchanged
+		}
+		r.Withdrawn = true
+		return nil
+	})
+	w.Announce(ctx)
+	return err
+}
+
+// Cancel withdraws a request, or has the runner that claimed it stop.
+func Cancel(ctx context.Context, w store.Workspace, id, actor string) error {
+	r, found, err := Find(ctx, w, id)
+	switch {
+	case err != nil:
+		return err
+	case !found:
+		return fmt.Errorf("%q is neither the id of a run nor the request id of a restore", id)
+	case r.Ended():
+		return fmt.Errorf("restore %q has ended already: %s", id, r.Status)
+	}
+	return errors.Join(queue.Cancel(ctx, w, Name(id), actor), withdraw(ctx, w, id))
+}

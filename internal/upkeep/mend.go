@@ -1,0 +1,221 @@
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/audit"
+	"github.com/agecask/terraform-provider-agecask/internal/catalog"
+	"github.com/agecask/terraform-provider-agecask/internal/declared"
+	"github.com/agecask/terraform-provider-agecask/internal/digest"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/replica"
+	"github.com/agecask/terraform-provider-agecask/internal/runner"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+)
+
+// cheapToHash is the size up to which a damaged copy is hashed again at every
+// mending. A larger one waits for the daily inspection.
+const cheapToHash = 256 << 20
+
+// InspectionInterval is how often a runner looks at all its copies.
+func InspectionInterval(set declared.Set) time.Duration {
+	interval := 24 * time.Hour
+	for d := range set.Destinations.Current() {
+		interval = min(interval, d.ScrubEvery.Or(interval))
+	}
+	return interval
+}
+
+// Responsible returns the runner that looks after an artifact, or is empty if any may.
+func Responsible(set declared.Set, a catalog.Artifact) string {
+	source, _ := set.Sources[a.Facts.Source].Current()
+	for _, name := range []string{a.Facts.Runner, source.Runner} {
+		if _, ok := set.Runners[name].Current(); ok {
+			return name
+		}
+	}
+	return ""
+}
+
+func (k *keeper) responsibleFor(a catalog.Artifact) bool {
+	name := Responsible(k.set, a)
+	return name == "" || name == k.Name()
+}
+
+// Waiting returns a value that stands for what there may be to mend, or is empty if there is nothing.
+func Waiting(ctx context.Context, p *runner.Process) (digest.SHA256, error) {
+	unsettled, err := catalog.Unsettled(ctx, p.Workspace)
+	leftovers, leftoverErr := p.Workspace.List(ctx, leftoversKey(p))
+	if err = errors.Join(err, leftoverErr); err != nil || len(unsettled)+len(leftovers) == 0 {
+		return "", err
+	}
+	return digest.Of(fmt.Sprint(unsettled, leftovers)), nil
+}
+
+// Run finishes deletions, makes the copies that are lacking and removes
+// leftovers. With inspect, it first looks at every copy, and hashes those that are due.
+func Run(ctx context.Context, p *runner.Process, set declared.Set, inspect bool, notes *queue.Notes) error {
+	k, err := newKeeper(ctx, p, set, notes)
+	if err != nil {
+		return err
+	}
+	if inspect {
+		err = errors.Join(k.inspectAll(ctx), queue.ExpireRuns(ctx, p.Workspace))
+	}
+	unsettled, listErr := catalog.Unsettled(ctx, p.Workspace)
+	failed := map[spec.Location]bool{}
+	for _, id := range unsettled {
+		if mendErr := k.mend(ctx, id, failed); mendErr != nil && !errors.Is(mendErr, catalog.ErrUnknown) {
+			err = errors.Join(err, fmt.Errorf("artifact %s: %w", id, mendErr))
+		}
+		err = errors.Join(err, catalog.Settle(ctx, p.Workspace, id))
+	}
+	return errors.Join(err, listErr, k.removeLeftovers(ctx))
+}
+
+// inspectAll gives up on a destination at its first failure: that says nothing about its copies.
+func (k *keeper) inspectAll(ctx context.Context) error {
+	failed := map[spec.Location]bool{}
+	var errs error
+	for a, err := range k.catalog.All(ctx, spec.Selector{}) {
+		if err != nil {
+			return errors.Join(errs, err)
+		}
+		for _, stored := range a.Copies {
+			if failed[stored.Location] || !k.responsibleFor(a) || a.Facts.ID == "" || stored.Status != catalog.Good && stored.Status != catalog.Damaged {
+				continue
+			}
+			err := k.inspect(ctx, a, stored)
+			if status, isVerdict := replica.Verdict(err); isVerdict && stored.Status == catalog.Good {
+				k.notes.Add("the copy of %s in destination %q is %s: %v", a.ID, stored.Destination, status, err)
+			} else if err != nil && !isVerdict {
+				failed[stored.Location], errs = true, errors.Join(errs, fmt.Errorf("destination %q: %w", stored.Destination, err))
+			}
+		}
+	}
+	return errors.Join(errs, errors.Join(k.catalog.Skipped...))
+}
+
+func (k *keeper) inspect(ctx context.Context, a catalog.Artifact, stored catalog.Copy) error {
+	r, d, err := k.open(ctx, a, stored)
+	if err != nil {
+		return err
+	}
+	scrubDue := d.ScrubEvery != "" && time.Since(stored.ReadBackAt) >= d.ScrubEvery.Or(0)
+	hash := d.Readable() && (stored.ReadBackAt.IsZero() || scrubDue || stored.Status == catalog.Damaged)
+	if !hash && stored.Status == catalog.Damaged {
+		return nil // a right size does not clear it
+	}
+	err = r.Check(ctx, a.Facts.Contents, hash)
+	if err == nil && a.Signature != "" {
+		err = k.restoreSidecar(ctx, a, r, d)
+	}
+	return errors.Join(err, Report(ctx, k.Process, r, err))
+}
+
+// restoreSidecar puts back a sidecar or signature, which the worst day depends on.
+func (k *keeper) restoreSidecar(ctx context.Context, a catalog.Artifact, r *replica.Replica, d spec.Destination) error {
+	err := r.Confirm(ctx, a.Entry, d.Readable())
+	if _, isVerdict := replica.Verdict(err); !isVerdict || a.Proof.Standing != catalog.Proven {
+		return nil
+	}
+	return k.whilePinned(ctx, a, r.Location, func() error {
+		k.notes.Add("the sidecar or signature of %s in destination %q was written anew: %v", a.ID, d.Name, err)
+		k.Record(ctx, audit.Event{Type: audit.CopyDamaged, Actor: k.Actor(), Artifact: a.ID, Destination: d.Name, Detail: err.Error() + "; written anew"})
+		if r.LockedUntil.Before(time.Now()) {
+			r.LockedUntil = time.Time{}
+		}
+		return errors.Join(r.Abort(ctx), r.Publish(ctx, a.Entry))
+	})
+}
+
+// whilePinned writes to a copy, unless that has been marked for deletion.
+func (k *keeper) whilePinned(ctx context.Context, a catalog.Artifact, at spec.Location, write func() error) error {
+	release, err := catalog.PinWhile(ctx, k.Workspace, a.ID, catalog.Pin{Process: k.Lease.Process, Purpose: "a repair"})
+	if err != nil {
+		return err
+	}
+	defer release()
+	entry, err := catalog.Load(ctx, k.Workspace, a.ID)
+	if stored := entry.CopyAt(at); err != nil || stored == nil || stored.Status == catalog.Deleting {
+		return err
+	}
+	return write()
+}
+
+func (k *keeper) mend(ctx context.Context, id string, failed map[spec.Location]bool) error {
+	a, err := k.catalog.Get(ctx, id)
+	if err != nil || !k.responsibleFor(a) {
+		return err
+	}
+	for _, stored := range a.Copies {
+		if failed[stored.Location] {
+			continue
+		}
+		var copyErr error
+		switch {
+		case stored.DeletedBy != "":
+			copyErr = k.removeCopy(ctx, a, stored)
+		case stored.Status != catalog.Good && stored.Status != catalog.Forgotten:
+			copyErr = k.whilePinned(ctx, a, stored.Location, func() error { return k.repair(ctx, a, stored) })
+		}
+		if copyErr != nil {
+			failed[stored.Location], err = true, errors.Join(err, fmt.Errorf("destination %q: %w", stored.Destination, copyErr))
+		}
+	}
+	return err
+}
+
+// repair makes a copy from the ciphertext of a good one. Without one there is nothing to try, and status says so.
+func (k *keeper) repair(ctx context.Context, a catalog.Artifact, bad catalog.Copy) error {
+	old, d, err := k.open(ctx, a, bad)
+	if err != nil {
+		return err
+	}
+	worthAnotherLook := bad.Status == catalog.Missing || bad.Status == catalog.Damaged && d.Readable() && a.Facts.Size <= cheapToHash
+	if worthAnotherLook && old.Check(ctx, a.Facts.Contents, d.Readable()) == nil {
+		return Report(ctx, k.Process, old, nil) // someone put it back
+	}
+	goodCopies := slices.DeleteFunc(slices.Clone(a.Copies), func(c catalog.Copy) bool { return c.Status != catalog.Good })
+	for _, good := range goodCopies {
+		from, source, openErr := k.open(ctx, a, good)
+		if err = openErr; err != nil || !source.Readable() {
+			continue
+		}
+		to := replica.New(old.Bucket, d, old.Stem)
+		if err = k.copy(ctx, a, from, to, d); err == nil {
+			k.notes.Add("copied %s from destination %q to %q", a.ID, source.Name, d.Name)
+			k.Record(ctx, audit.Event{Type: audit.CopyMade, Actor: k.Actor(), Artifact: a.ID, Destination: d.Name, Detail: "from " + source.Name})
+			return Report(ctx, k.Process, to, nil)
+		}
+	}
+	return err
+}
+
+// copy commits the new object only after the source has hashed right.
+func (k *keeper) copy(ctx context.Context, a catalog.Artifact, from, to *replica.Replica, d spec.Destination) error {
+	if err := to.Abort(ctx); err != nil {
+		return err
+	}
+	body, pipe := io.Pipe()
+	read := make(chan error, 1)
+	go func() {
+		err := from.Read(ctx, a.Facts.Contents, pipe)
+		pipe.CloseWithError(err)
+		read <- err
+	}()
+	err := to.Upload(ctx, body, func() int64 { return a.Facts.Size })
+	body.Close()
+	if err = errors.Join(err, Report(ctx, k.Process, from, <-read)); err != nil {
+		return err
+	}
+	if err := to.Check(ctx, a.Facts.Contents, d.Readable()); err != nil {
+		return err
+	}
+	return to.Publish(ctx, a.Entry)
+}

@@ -1,0 +1,118 @@
+package upkeep
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/blob"
+	"github.com/agecask/terraform-provider-agecask/internal/declared"
+	"github.com/agecask/terraform-provider-agecask/internal/engine"
+	"github.com/agecask/terraform-provider-agecask/internal/engine/engines"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/runner"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+)
+
+const probeLimit = 2 * time.Minute
+
+// Subjects lists what a runner probes, as probes without results: its sources,
+// the destinations of its schedules, and those that no schedule uses yet.
+func Subjects(set declared.Set, runnerName string) []queue.Probe {
+	var subjects []queue.Probe
+	for source := range set.Sources.Current() {
+		if source.Runner == runnerName {
+			subjects = append(subjects, queue.Probe{Kind: spec.KindSource, Name: source.Name, Runner: runnerName, Revision: set.Sources[source.Name].Revision()})
+		}
+	}
+	users := map[string][]string{}
+	for schedule := range set.Schedules.Current() {
+		source, _ := set.Sources[schedule.Source].Current()
+		for _, name := range schedule.Destinations {
+			users[name] = append(users[name], source.Runner)
+		}
+	}
+	for d := range set.Destinations.Current() {
+		if len(users[d.Name]) == 0 || slices.Contains(users[d.Name], runnerName) {
+			subjects = append(subjects, queue.Probe{Kind: spec.KindDestination, Name: d.Name, Runner: runnerName, Revision: set.Destinations[d.Name].Revision()})
+		}
+	}
+	return subjects
+}
+
+// Prober tries sources and destinations from one host.
+type Prober struct {
+	Site      *runner.Site
+	Set       declared.Set
+	Workspace string
+	Bucket    func(context.Context, spec.Destination) (blob.Bucket, error)
+}
+
+// ProberOf returns a runner's prober.
+func ProberOf(p *runner.Process, set declared.Set) Prober {
+	return Prober{p.Site, set, p.Workspace.Name, p.Bucket}
+}
+
+// Probe fills in the result of one of Subjects.
+func (p Prober) Probe(ctx context.Context, probe queue.Probe) queue.Probe {
+	ctx, cancel := context.WithTimeout(ctx, probeLimit)
+	defer cancel()
+	try := p.trySource
+	if probe.Kind == spec.KindDestination {
+		try = p.tryDestination
+	}
+	if err := try(ctx, &probe); err != nil {
+		probe.Error = err.Error()
+	}
+	probe.At = time.Now().UTC()
+	return probe
+}
+
+func (p Prober) trySource(ctx context.Context, probe *queue.Probe) error {
+	source, err := p.Set.Sources.Find(probe.Name)
+	if err != nil {
+		return err
+	}
+	return p.Site.WithEnv(&queue.Notes{}, func(env engine.Env) error {
+		e, err := engines.Open(source.Settings(), env)
+		if err != nil {
+			return err
+		}
+		fingerprint, err := e.Fingerprint(ctx)
+		if err != nil {
+			return err
+		}
+		probe.Fingerprint = fingerprint
+		_, err = e.Prepare(ctx)
+		return err
+	})
+}
+
+func (p Prober) tryDestination(ctx context.Context, probe *queue.Probe) error {
+	d, err := p.Set.Destinations.Find(probe.Name)
+	if err != nil {
+		return err
+	}
+	bucket, err := p.Bucket(ctx, d)
+	if err == nil {
+		probe.Note, err = blob.Probe(ctx, bucket, d, p.Workspace)
+	}
+	return err
+}
+
+// ProbeAll probes all of a runner's Subjects, a few at a time.
+func (p Prober) ProbeAll(ctx context.Context, runnerName string) []queue.Probe {
+	probes := Subjects(p.Set, runnerName)
+	var wg sync.WaitGroup
+	turns := make(chan struct{}, p.Site.Config.Concurrency)
+	for i := range probes {
+		turns <- struct{}{}
+		wg.Go(func() {
+			probes[i] = p.Probe(ctx, probes[i])
+			<-turns
+		})
+	}
+	wg.Wait()
+	return probes
+}
