@@ -63,7 +63,7 @@ func (p *performer) serve(ctx context.Context, r queue.Request, notes *queue.Not
 		return upkeep.Accept(ctx, p.Process, r.Artifact, r.Actor)
 	case queue.Check:
 		var err error
-		for _, result := range upkeep.ProberOf(p.Process, p.set).ProbeAll(ctx, p.Name()) {
+		for _, result := range upkeep.ProberOf(p.Process, p.set).ProbeAll(ctx) {
 			err = errors.Join(err, result.Publish(ctx, p.Workspace))
 		}
 		return err

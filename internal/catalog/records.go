@@ -163,3 +163,13 @@ func PinWhile(ctx context.Context, w store.Workspace, id string, pin Pin) (relea
 		})
 	}, err
 }
+
+// SourceOf returns the source that an artifact says it is of.
+func SourceOf(ctx context.Context, w store.Workspace, id string) (string, error) {
+	entry, err := Load(ctx, w, id)
+	if err != nil {
+		return "", err
+	}
+	sidecar, err := archive.ParseSidecar([]byte(entry.Sidecar))
+	return sidecar.Source, err
+}

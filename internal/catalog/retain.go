@@ -14,6 +14,7 @@ import (
 // Decision is retention's verdict on one copy.
 type Decision struct {
 	Artifact    string            `json:"artifact"`
+	Schedule    string            `json:"schedule"`
 	Destination string            `json:"destination"`
 	Keep        bool              `json:"keep"`
 	Reasons     retention.Verdict `json:"reasons"`
@@ -54,7 +55,7 @@ func (c *Catalog) Decide(ctx context.Context, job declared.Job, policy retention
 			}
 		}
 		for i, verdict := range retention.Decide(policy, backups) {
-			decisions = append(decisions, Decision{ids[i], d.Name, verdict.Keep(), append(retention.Verdict{}, verdict...), backups[i].Exempt == ""})
+			decisions = append(decisions, Decision{ids[i], job.Schedule.Name, d.Name, verdict.Keep(), append(retention.Verdict{}, verdict...), backups[i].Exempt == ""})
 		}
 	}
 	return decisions, nil

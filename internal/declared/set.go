@@ -67,12 +67,12 @@ type Set struct {
 	Unusable error
 
 	storeAddress  string
-	recipientKeys map[digest.SHA256]bool
+	recipientKeys recipientKeys
 }
 
 // Load reads a Set. It fails if the store cannot be read, and not for one bad record.
 func Load(ctx context.Context, w store.Workspace) (Set, error) {
-	s := Set{storeAddress: w.String(), recipientKeys: map[digest.SHA256]bool{}}
+	s := Set{storeAddress: w.String()}
 	var errs [6]error
 	s.Runners, errs[0] = All[spec.Runner](ctx, w)
 	s.Recipients, errs[1] = All[spec.Recipient](ctx, w)
@@ -86,9 +86,7 @@ func Load(ctx context.Context, w store.Workspace) (Set, error) {
 		}
 	}
 	s.Unusable = errors.Join(errs[:]...)
-	for recipient := range s.Recipients.Current() {
-		s.recipientKeys[recipient.Key().Hash()] = true
-	}
+	s.recipientKeys = keysOf(s.Recipients)
 	return s, nil
 }
 
@@ -149,12 +147,35 @@ func (s Set) Job(schedule string) (job Job, err error) {
 		job.Destinations, job.Generation = append(job.Destinations, d), job.Generation+s.Destinations[name].Revision()
 	}
 	job.Recipients = job.Schedule.Keys()
-	for _, r := range job.Recipients {
-		if !s.recipientKeys[r.Hash()] {
-			return job, fmt.Errorf("the recipient %.62s is not declared as an agecask_recipient", r)
+	return job, s.recipientKeys.cover(job.Recipients)
+}
+
+type recipientKeys map[digest.SHA256]bool
+
+func keysOf(recipients Records[spec.Recipient]) recipientKeys {
+	known := recipientKeys{}
+	for recipient := range recipients.Current() {
+		known[recipient.Key().Hash()] = true
+	}
+	return known
+}
+
+func (known recipientKeys) cover(recipients []keys.Recipient) error {
+	for _, r := range recipients {
+		if !known[r.Hash()] {
+			return fmt.Errorf("the recipient %.62s is not declared as an agecask_recipient", r)
 		}
 	}
-	return job, nil
+	return nil
+}
+
+// CheckRecipients refuses a schedule that encrypts to a key which is not declared.
+func CheckRecipients(ctx context.Context, w store.Workspace, s spec.Schedule) error {
+	recipients, err := All[spec.Recipient](ctx, w)
+	if err != nil {
+		return err
+	}
+	return keysOf(recipients).cover(s.Keys())
 }
 
 // Series identifies the backups that retention and the shrink check may

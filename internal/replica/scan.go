@@ -1,8 +1,10 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -65,6 +67,25 @@ func (s Scanner) Scan(ctx context.Context, prefix, id string) ([]Found, error) {
 	}
 	slices.SortStableFunc(found, func(a, b Found) int { return b.Facts.CreatedAt.Compare(a.Facts.CreatedAt) })
 	return found, nil
+}
+
+// Find returns the artifact that has an id and is proven. A copy of it under another schedule is not.
+func (s Scanner) Find(ctx context.Context, prefix, id string) (Found, error) {
+	if err := spec.CheckID(id); err != nil {
+		return Found{}, err
+	}
+	found, err := s.Scan(ctx, prefix, id)
+	if err != nil {
+		return Found{}, err
+	}
+	if len(found) == 0 {
+		return Found{}, fmt.Errorf("%s holds no backup %s", s.Destination.Location(), id)
+	}
+	best := slices.MaxFunc(found, func(a, b Found) int { return cmp.Compare(a.Proof.Standing, b.Proof.Standing) })
+	if best.Proof.Standing != catalog.Proven {
+		return Found{}, fmt.Errorf("artifact %s is refused: %s", id, best.Proof.Reason)
+	}
+	return best, nil
 }
 
 type smallObject struct {

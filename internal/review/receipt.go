@@ -21,6 +21,11 @@ type Request struct {
 	Withdrawn bool `json:"withdrawn,omitzero"`
 }
 
+// Overtook reports whether the request was made, with another review, after the other was.
+func (r Request) Overtook(other Review) bool {
+	return r.Review.Nonce != other.Nonce && r.RequestedAt.After(other.ReviewedAt)
+}
+
 // Status is where a restore stands.
 type Status string
 

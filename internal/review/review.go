@@ -8,7 +8,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"os/user"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -28,6 +31,19 @@ type Actor struct {
 	// Bound is set when the name was configured, and not taken from the login.
 	// A review by or for a bound actor serves that actor alone.
 	Bound bool `json:"bound"`
+}
+
+// NewActor returns the actor of a configured name or, without one, of this login.
+func NewActor(configured string) Actor {
+	if configured != "" {
+		return Actor{configured, true}
+	}
+	login := "uid " + strconv.Itoa(os.Getuid())
+	if current, err := user.Current(); err == nil {
+		login = current.Username
+	}
+	host, _ := os.Hostname() // the login alone still says something
+	return Actor{Name: login + "@" + host}
 }
 
 // Review is a restore as someone saw it. It is not signed: whoever can request
@@ -90,6 +106,14 @@ func (r Review) Expired() bool { return !time.Now().Before(r.ExpiresAt) }
 
 // Age is how old the backup was at the review.
 func (r Review) Age() time.Duration { return r.ReviewedAt.Sub(r.Artifact.CreatedAt).Round(time.Second) }
+
+// RestoredTo is where the backup's data ends up.
+func (r Review) RestoredTo() string {
+	if r.Options.Swap {
+		return r.Target.Location
+	}
+	return r.Options.Into
+}
 
 // SameRestore reports whether two reviews put the same data in the same place.
 // A name that was generated does not count, as each review generates its own.

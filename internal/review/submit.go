@@ -23,18 +23,18 @@ func Submit(ctx context.Context, w store.Workspace, id string, r Review, actor A
 	if _, err := Check(ctx, w, r, actor); err != nil {
 		return Receipt{}, err
 	}
-	user, err := store.Update(ctx, w, reviewUseKey(w, r), func(user *string) error {
-		if *user != "" {
+	served, err := store.Update(ctx, w, reviewUseKey(w, r), func(served *string) error {
+		if *served != "" {
 			return store.ErrUnchanged
 		}
-		*user = id
+		*served = id
 		return nil
 	})
 	if err != nil {
 		return Receipt{}, err
 	}
-	if user != id {
-		return Receipt{}, refusef("this review has served request %q, and a review serves one request; give each restore its own", user)
+	if served != id {
+		return Receipt{}, refusef("this review has served request %q, and a review serves one request; give each restore its own", served)
 	}
 	err = store.Save(ctx, w, requestsKey(w).Child(Name(id)), Request{ID: id, Review: r, Actor: actor, RequestedAt: time.Now().UTC()}, store.Absent)
 	if err != nil && !errors.Is(err, store.ErrConflict) {

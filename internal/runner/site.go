@@ -69,20 +69,32 @@ func (p *Process) WithEnv(set declared.Set, notes *queue.Notes, job func(engine.
 	})
 }
 
-// Bucket opens a destination to write to. A directory is created only before
-// this runner's first use of it: after that, its absence is a missing volume.
-func (p *Process) Bucket(ctx context.Context, d spec.Destination) (blob.Bucket, error) {
-	bucket, err := p.OpenBucket(ctx, d)
+func establishedKey(w store.Workspace, runner string, d spec.Destination) store.Key {
+	return w.Runner("established").Child(runner).Child(string(digest.Of(d.Location().URL)))
+}
+
+// Mount opens a destination to write to. A directory is created only until its
+// runner has used it: after that, its absence is a missing volume.
+func (s *Site) Mount(ctx context.Context, w store.Workspace, runner string, d spec.Destination) (_ blob.Bucket, firstUse bool, err error) {
+	bucket, err := s.OpenBucket(ctx, d)
 	mountable, ok := bucket.(blob.Mountable)
 	if err != nil || !ok {
-		return bucket, err
+		return bucket, false, err
 	}
-	key := p.Workspace.Runner("established").Child(p.Name()).Child(string(digest.Of(d.Location().URL)))
-	if _, _, err := store.Load[spec.Location](ctx, p.Workspace, key); !errors.Is(err, store.ErrNotFound) {
-		return bucket, err
+	if _, _, err = store.Load[spec.Location](ctx, w, establishedKey(w, runner, d)); errors.Is(err, store.ErrNotFound) {
+		firstUse, err = true, mountable.Establish(w.Name)
 	}
-	if err := mountable.Establish(p.Workspace.Name); err != nil {
-		return nil, err
+	if err != nil {
+		return nil, false, err
 	}
-	return bucket, store.Save(ctx, p.Workspace, key, d.Location(), store.Any)
+	return bucket, firstUse, nil
+}
+
+// Bucket is Mount for a runner's own use, which it records.
+func (p *Process) Bucket(ctx context.Context, d spec.Destination) (blob.Bucket, error) {
+	bucket, firstUse, err := p.Mount(ctx, p.Workspace, p.Name(), d)
+	if firstUse {
+		err = store.Save(ctx, p.Workspace, establishedKey(p.Workspace, p.Name(), d), d.Location(), store.Any)
+	}
+	return bucket, err
 }

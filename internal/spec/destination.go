@@ -92,7 +92,7 @@ var ErrPasswordInURL = errors.New("a URL with a password in it is refused, as ot
 
 // ParseDestinationURL reads a path or s3://bucket/prefix from a command line.
 func ParseDestinationURL(text string) (Destination, error) {
-	d := Destination{Name: "from"}
+	d := Destination{Name: text}
 	if !strings.Contains(text, "://") {
 		dir, err := filepath.Abs(text)
 		d.Directory = &Directory{Path: dir}
@@ -106,6 +106,7 @@ func ParseDestinationURL(text string) (Destination, error) {
 	if !isS3 || !bucketPattern.MatchString(bucket) {
 		return d, errors.New("a destination is a path or s3://bucket/prefix")
 	}
-	d.S3 = &S3{Bucket: bucket, Prefix: prefix}
-	return d, d.Validate().Err()
+	// The endpoint is the one that this person has put in AWS_ENDPOINT_URL, and is only read.
+	d.S3 = &S3{Bucket: bucket, Prefix: prefix, AllowHTTP: new(true)}
+	return d, checkPrefix(prefix)
 }

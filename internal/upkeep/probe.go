@@ -13,6 +13,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/runner"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
 )
 
 const probeLimit = 2 * time.Minute
@@ -45,13 +46,13 @@ func Subjects(set declared.Set, runnerName string) []queue.Probe {
 type Prober struct {
 	Site      *runner.Site
 	Set       declared.Set
-	Workspace string
-	Bucket    func(context.Context, spec.Destination) (blob.Bucket, error)
+	Workspace store.Workspace
+	Runner    string
 }
 
 // ProberOf returns a runner's prober.
 func ProberOf(p *runner.Process, set declared.Set) Prober {
-	return Prober{p.Site, set, p.Workspace.Name, p.Bucket}
+	return Prober{p.Site, set, p.Workspace, p.Name()}
 }
 
 // Probe fills in the result of one of Subjects.
@@ -94,16 +95,16 @@ func (p Prober) tryDestination(ctx context.Context, probe *queue.Probe) error {
 	if err != nil {
 		return err
 	}
-	bucket, err := p.Bucket(ctx, d)
+	bucket, _, err := p.Site.Mount(ctx, p.Workspace, p.Runner, d)
 	if err == nil {
-		probe.Note, err = blob.Probe(ctx, bucket, d, p.Workspace)
+		probe.Note, err = blob.Probe(ctx, bucket, d, p.Workspace.Name)
 	}
 	return err
 }
 
 // ProbeAll probes all of a runner's Subjects, a few at a time.
-func (p Prober) ProbeAll(ctx context.Context, runnerName string) []queue.Probe {
-	probes := Subjects(p.Set, runnerName)
+func (p Prober) ProbeAll(ctx context.Context) []queue.Probe {
+	probes := Subjects(p.Set, p.Runner)
 	var wg sync.WaitGroup
 	turns := make(chan struct{}, p.Site.Config.Concurrency)
 	for i := range probes {

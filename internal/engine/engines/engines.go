@@ -4,6 +4,7 @@ package engines
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/files"
@@ -28,6 +29,9 @@ func Open(settings spec.Settings, env engine.Env) (engine.Engine, error) {
 // Undeclared turns a path or URL from a command line into a target, and the new name on it.
 func Undeclared(name spec.EngineName, into string) (spec.Settings, string, error) {
 	path, err := filepath.Abs(into)
+	if strings.Contains(into, "://") {
+		err = fmt.Errorf("a backup of engine %s is restored into a path, not a URL", name)
+	}
 	switch name {
 	case spec.Files{}.Engine():
 		return spec.Files{Path: path}, path, err

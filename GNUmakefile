@@ -1,0 +1,47 @@
+export CGO_ENABLED := 0
+export CHECKPOINT_DISABLE := 1
+export AWS_EC2_METADATA_DISABLED := true
+export MINIO_UPDATE := off
+export MINIO_BROWSER := off
+
+TOOLS := $(CURDIR)/.tools
+VERSION := $(shell sed -n 's/^const Number = "\(.*\)"/\1/p' internal/version/version.go)
+PLUGIN_DIR = terraform.local/agecask/agecask/$(VERSION)/$(shell go env GOOS)_$(shell go env GOARCH)
+GOBIN = $(or $(shell go env GOBIN),$(shell go env GOPATH)/bin)
+
+.PHONY: build install demo test lint docs bench clean
+
+build:
+	go build -o bin/agecask ./daemon/cmd/agecask
+	go build -o bin/plugins/$(PLUGIN_DIR)/terraform-provider-agecask_v$(VERSION) .
+
+install: build
+	install -d "$(GOBIN)" "$(HOME)/.terraform.d/plugins/$(PLUGIN_DIR)"
+	install bin/agecask "$(GOBIN)"
+	install bin/plugins/$(PLUGIN_DIR)/* "$(HOME)/.terraform.d/plugins/$(PLUGIN_DIR)"
+
+demo: build
+	@.ci/tools demo
+	@PATH="$(CURDIR)/bin:$$PATH:$(TOOLS)/terraform/bin:$(TOOLS)/age/bin:$(TOOLS)/sqlite/bin:$(TOOLS)/openssh/bin" \
+		examples/demo/run.sh "$(CURDIR)/.demo" "$(CURDIR)/bin/plugins"
+
+test:
+	@.ci/tools test
+	go test -timeout 18m ./...
+
+lint:
+	@.ci/tools lint
+	go vet ./...
+	GOOS=darwin go vet ./...
+	PATH="$(TOOLS)/golangci-lint/bin:$$PATH" golangci-lint run
+
+docs:
+	@.ci/tools docs
+	PATH="$(TOOLS)/terraform/bin:$$PATH" go tool tfplugindocs generate --provider-name agecask
+
+bench:
+	@.ci/tools bench
+	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/e2e
+
+clean:
+	rm -rf bin .demo

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agecask/terraform-provider-agecask/internal/audit"
+	"github.com/agecask/terraform-provider-agecask/internal/crosscheck"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
+)
+
+const shortHash = 12
+
+func (a *app) audit() *cobra.Command {
+	return group("audit", "Read and check the audit trail", a.auditLog(), a.auditVerify())
+}
+
+func (a *app) auditLog() *cobra.Command {
+	var q audit.Query
+	var since, until string
+	command := &cobra.Command{
+		Use: "log", Short: "Show the trail, newest first, as it is stored; audit verify checks it",
+		Example: "  agecask audit log --type restore --since 7d", Args: cobra.NoArgs,
+		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, _ []string) error {
+			if err := errors.Join(parseMoment(since, &q.Since), parseMoment(until, &q.Until)); err != nil {
+				return usageError{err}
+			}
+			if q.Limit < 1 {
+				return usagef("--limit must be at least 1")
+			}
+			page, more, err := audit.Log(ctx, w, q)
+			if err != nil {
+				return err
+			}
+			err = showTable(a, page, []string{"TIME", "RUNNER", "RECORD", "HASH", "TYPE", "ACTOR", "WHAT"}, func(r audit.Record) []string {
+				return []string{moment(r.Time), r.Runner, fmt.Sprint(r.Sequence), string(r.Hash[:shortHash]), string(r.Type), r.Actor, describe(r.Event)}
+			})
+			if more {
+				a.warnf("There is more: add --before %s", page[len(page)-1].Hash[:shortHash])
+			}
+			return err
+		}),
+	}
+	flags := command.Flags()
+	flags.StringVar(&q.Type, "type", "", "only this type, such as backup.completed, or group, such as restore")
+	flags.StringVar(&q.Runner, "runner", "", "only this runner's records")
+	flags.StringVar(&q.Actor, "by", "", "only the records of this `ACTOR`")
+	flags.StringVar(&q.Artifact, "artifact", "", "only the records about this artifact")
+	flags.StringVar(&q.Schedule, "schedule", "", "only the records about this schedule")
+	flags.StringVar(&since, "since", "", "only from this `TIME` on: 2027-01-02T15:04:05Z, or an age such as 7d")
+	flags.StringVar(&until, "until", "", "only before this `TIME`")
+	flags.StringVar((*string)(&q.Before), "before", "", "the next page: only records older than the one with this `HASH`")
+	flags.IntVar(&q.Limit, "limit", 100, "the most records to show")
+	return a.withJSON(command)
+}
+
+func parseMoment(text string, into *time.Time) (err error) {
+	if age, ageErr := spec.Duration(text).Parse(); ageErr == nil {
+		*into = time.Now().Add(-age)
+	} else if text != "" {
+		*into, err = spec.ParseTime(text)
+	}
+	return err
+}
+
+func describe(e audit.Event) string {
+	parts := []string{e.Schedule, e.Artifact, e.Destination}
+	if d := e.Declaration; d != nil {
+		parts = append(parts, fmt.Sprintf("%s %s, revision %d", d.Kind, d.Name, d.Revision))
+	}
+	if r := e.Restore; r != nil {
+		parts = append(parts, fmt.Sprintf("request %q into %s", r.RequestID, r.Into))
+		if r.Unverified != "" {
+			parts = append(parts, "UNVERIFIED: "+r.Unverified)
+		}
+	}
+	return strings.Join(slices.DeleteFunc(append(parts, e.Detail), func(p string) bool { return p == "" }), ", ")
+}
+
+func (a *app) auditVerify() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use: "verify", Short: "Check signatures and chains, and hold the trail against the catalogue and the destinations", Args: cobra.NoArgs,
+		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, _ []string) error {
+			report, err := crosscheck.Verify(ctx, w)
+			if err != nil {
+				return err
+			}
+			err = show(a, report, func() error {
+				for _, finding := range report.Findings {
+					a.sayf("Finding: %s", finding)
+				}
+				for _, unchecked := range report.Unchecked {
+					a.sayf("Not checked from this host: %s", unchecked)
+				}
+				a.sayf("Records checked: %d. Artifacts checked: %d. Findings: %d.", report.Records, report.Artifacts, len(report.Findings))
+				return nil
+			})
+			if len(report.Findings) > 0 {
+				return errors.New("the audit trail does not hold")
+			}
+			return err
+		}),
+	})
+}

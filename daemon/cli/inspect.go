@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/restore"
+)
+
+type copyVerdict struct {
+	Destination string `json:"destination"`
+	Version     string `json:"version,omitzero"`
+	Good        bool   `json:"good"`
+	Detail      string `json:"detail"`
+}
+
+func (a *app) verify() *cobra.Command {
+	var f readFlags
+	command := &cobra.Command{
+		Use: "verify ID", Short: "Check a backup's proof and hash each copy; with --identity, also every file in it",
+		Long:    "It reads the copies from this host, with this user's access, and changes nothing.",
+		Example: "  agecask verify 20270102T023000Z-9f2c41d07be3a856 --from /srv/backups --signer kit.txt", Args: cobra.ExactArgs(1),
+		RunE: func(c *cobra.Command, args []string) error {
+			l, err := a.locate(c.Context(), f, args[0])
+			if err != nil {
+				return err
+			}
+			passed := "proven; size and SHA-256 match"
+			if len(f.identities) > 0 {
+				passed += "; decrypts; every member matches SHA256SUMS"
+			}
+			var verdicts []copyVerdict
+			err = a.reading(l, f, func(stored restore.Stored) error {
+				for _, r := range l.copies {
+					verdict := copyVerdict{r.Destination, r.Versions.Object, true, passed}
+					if err := stored.Verify(c.Context(), r); err != nil {
+						verdict.Good, verdict.Detail = false, err.Error()
+					}
+					if verdicts = append(verdicts, verdict); verdict.Good && f.from != "" {
+						verdicts = verdicts[len(verdicts)-1:] // the others were only candidates for this one
+						break
+					}
+				}
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+			if failed := slices.IndexFunc(verdicts, func(v copyVerdict) bool { return !v.Good }); failed >= 0 {
+				err = fmt.Errorf("%s failed verification: %s", l.ID, verdicts[failed].Detail)
+			}
+			return errors.Join(showTable(a, verdicts, []string{"DESTINATION", "RESULT", "DETAIL"}, func(v copyVerdict) []string {
+				return []string{v.Destination, map[bool]string{true: "good", false: "FAILED"}[v.Good], v.Detail}
+			}), err, l.unopened)
+		},
+	}
+	f.addIdentityTo(command)
+	return a.withJSON(a.withConfig(command))
+}
+
+type listedMember struct {
+	Name     string    `json:"name"`
+	Type     string    `json:"type"`
+	Mode     string    `json:"mode"`
+	Size     int64     `json:"size"`
+	Modified time.Time `json:"modified"`
+	Link     string    `json:"link,omitzero"`
+}
+
+func (a *app) ls() *cobra.Command {
+	var f readFlags
+	command := &cobra.Command{
+		Use: "ls ID --identity FILE", Short: "List what a backup holds, from its signed index alone", Args: cobra.ExactArgs(1),
+		RunE: func(c *cobra.Command, args []string) error {
+			if len(f.identities) == 0 {
+				return usagef("--identity is required: names are encrypted too")
+			}
+			l, err := a.locate(c.Context(), f, args[0])
+			if err != nil {
+				return err
+			}
+			// Both forms stream, as there may be millions of members.
+			out, separator := bufio.NewWriter(a.stdout), "["
+			err = a.reading(l, f, func(stored restore.Stored) error {
+				return stored.List(c.Context(), func(m archive.Member) error {
+					if !a.asJSON {
+						return printMember(out, m)
+					}
+					line, err := json.Marshal(listedMember{m.Name, m.Type.String(), fmt.Sprintf("%04o", m.Mode), m.Size, m.ModTime.UTC(), m.Link})
+					fmt.Fprintf(out, "%s\n  %s", separator, line)
+					separator = ","
+					return err
+				})
+			})
+			if a.asJSON && err == nil {
+				fmt.Fprintln(out, "\n]")
+			}
+			return errors.Join(err, out.Flush())
+		},
+	}
+	f.addIdentityTo(command)
+	return a.withJSON(a.withConfig(command))
+}
+
+func printMember(out *bufio.Writer, m archive.Member) error {
+	name := m.Name
+	if m.Link != "" {
+		name += " -> " + m.Link
+	}
+	_, err := fmt.Fprintf(out, "%-8s %s %12d  %s  %s\n", m.Type, fs.FileMode(m.Mode).Perm().String()[1:], m.Size, moment(m.ModTime), printable(name, ""))
+	return err
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/agecask/terraform-provider-agecask/internal/kit"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/status"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
+)
+
+func (a *app) status() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use: "status", Short: "Show how every schedule stands; exit with 1 if something needs a person", Args: cobra.NoArgs,
+		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, _ []string) error {
+			report, err := status.Read(ctx, w)
+			if err == nil {
+				err = show(a, report, func() error { return a.printStatus(report) })
+			}
+			if err == nil && len(report.Problems) > 0 {
+				err = errors.New("something needs a person")
+			}
+			return err
+		}),
+	})
+}
+
+func (a *app) printStatus(report status.Report) error {
+	err := showTable(a, report.Schedules, []string{"SCHEDULE", "STATE", "LATEST BACKUP", "AGE", "SIZE", "NEXT"}, func(s status.Schedule) []string {
+		row := []string{s.Name, string(s.State), "none", "-", "-", "-"}
+		if s.Latest != nil {
+			row[2], row[3], row[4] = s.Latest.ID, humanize.Time(s.Latest.CreatedAt), size(s.Latest.Size)
+		}
+		if s.NextDue != nil {
+			if row[5] = moment(*s.NextDue); !s.NextDue.After(time.Now()) {
+				row[5] = "due now"
+			}
+		}
+		return row
+	})
+	a.sayf("")
+	for _, r := range report.Runners {
+		if len(r.Hosts) == 0 {
+			a.sayf("Runner %s: no daemon is running.", r.Name)
+		} else {
+			a.sayf("Runner %s: running on %s.", r.Name, strings.Join(r.Hosts, ", "))
+		}
+	}
+	for _, notice := range report.Notices {
+		a.sayf("Note: %s", notice)
+	}
+	for _, problem := range report.Problems {
+		a.sayf("Problem: %s", problem)
+	}
+	return err
+}
+
+func (a *app) runs() *cobra.Command {
+	var schedule string
+	var limit int
+	command := &cobra.Command{
+		Use: "runs [ID]", Short: "Show the runs of the last 90 days, or one with its notes", Args: cobra.MaximumNArgs(1),
+		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, args []string) error {
+			if len(args) == 1 {
+				run, err := queue.FindRun(ctx, w, args[0])
+				if err != nil {
+					return err
+				}
+				return show(a, run, func() error { return a.printRun(run) })
+			}
+			if limit < 1 {
+				return usagef("--limit must be at least 1")
+			}
+			runs, err := queue.Runs(ctx, w, schedule, limit)
+			if err != nil {
+				return err
+			}
+			return showTable(a, runs, runHeader, runRow)
+		}),
+	}
+	command.Flags().StringVar(&schedule, "schedule", "", "only the runs of this schedule")
+	command.Flags().IntVar(&limit, "limit", 50, "the most runs to show")
+	return a.withJSON(command)
+}
+
+var runHeader = []string{"RUN", "KIND", "SCHEDULE", "STATUS", "TOOK", "DETAIL"}
+
+func runRow(r queue.Run) []string {
+	took, details := "-", []string{r.Error, r.Suspect}
+	if r.Ended() {
+		took = r.FinishedAt.Sub(r.StartedAt).Round(time.Millisecond).String()
+	}
+	if r.Artifact != r.ID {
+		details = append(details, r.Artifact)
+	}
+	if len(r.Notes) > 0 {
+		details = append(details, fmt.Sprintf("notes: %d", len(r.Notes)))
+	}
+	details = slices.DeleteFunc(details, func(d string) bool { return d == "" })
+	return []string{r.ID, string(r.Kind), r.Schedule, string(r.Status), took, strings.Join(details, "; ")}
+}
+
+func (a *app) printRun(run queue.Run) error {
+	err := showTable(a, []queue.Run{run}, runHeader, runRow)
+	a.sayf("\nActor: %s", run.Actor)
+	a.printNotes(run.Notes)
+	return err
+}
+
+func (a *app) printNotes(notes []string) {
+	for _, note := range notes {
+		a.sayf("Note: %s", note)
+	}
+}
+
+func (a *app) kit() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use: "kit", Short: "Print the recovery kit, which holds no secret and also serves as --signer",
+		Example: "  agecask kit > kit.txt", Args: cobra.NoArgs,
+		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, _ []string) error {
+			k, err := kit.Read(ctx, w)
+			if err != nil {
+				return err
+			}
+			return show(a, k, func() error { return k.Print(a.stdout) })
+		}),
+	})
+}

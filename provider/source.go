@@ -1,0 +1,35 @@
+package provider
+
+import (
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"github.com/agecask/terraform-provider-agecask/internal/change"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+)
+
+func newSource() resource.Resource {
+	return &declaration[spec.Source]{
+		description: "Something to back up or to restore with: one `files`, `sqlite` or `postgres` block. Paths are absolute, on the runner's host.",
+		attributes:  attributes{"runner": requiredText("The name of the runner that can reach it.")},
+		blocks: blocks{
+			"files": block("A directory tree.", attributes{
+				"path":    text("Required. The directory."),
+				"include": list("Back up only what these patterns match, and all below it. One that matches nothing fails the run."),
+				"exclude": list("Leave out what these patterns match, and all below it. Patterns are relative to `path`: `*.log` matches only at the top, and `**/*.log` at any depth."),
+			}, nil),
+			"sqlite": block("One SQLite database, which others may be writing.", attributes{"path": text("Required. The database file.")}, nil),
+			"postgres": block("One PostgreSQL database. The runner needs `pg_dump` and `pg_restore` of the server's major version.", attributes{
+				"host":        text("Required. A host name, an address or a socket directory."),
+				"port":        integer("Defaults to 5432."),
+				"database":    text("Required. The database."),
+				"user":        text("Required. A role that can read everything in it. To restore, it also needs `CREATEDB`."),
+				"sslmode":     text("As in libpq. Defaults to `verify-full` with `sslrootcert`, and else to `prefer`."),
+				"sslrootcert": text("A PEM file of the authorities that vouch for the server."),
+				"sslcert":     text("A PEM file of the client's certificate."),
+				"sslkey":      text("A PEM file of the client's key."),
+			}, blocks{"password": secretBlock("The role's password.")}),
+		},
+		rule:    change.Source,
+		written: awaitProbe[spec.Source],
+	}
+}
