@@ -1,0 +1,1 @@
+terraform import agecask_runner.db db-1
