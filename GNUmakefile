@@ -41,7 +41,7 @@ docs:
 
 bench:
 	@.ci/tools bench
-	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/e2e
+	go test -run '^$$' -bench . -benchtime 1x -v -timeout 30m ./internal/e2e
 
 clean:
 	rm -rf bin .demo
