@@ -46,8 +46,11 @@ func (r *restore) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	if state != nil && state.RequestID == config.RequestID {
 		resp.Plan.Raw, err = overlay(req.Plan.Raw, state.shownReceipt)
 		r.warnIfAnother(ctx, config, &resp.Diagnostics)
-	} else if state == nil { // a new request_id is a replacement, which Terraform plans in a call of its own
+	} else if state == nil {
 		resp.Plan.Raw, err = r.planNew(ctx, config, req.Plan.Raw, &resp.Diagnostics)
+	} else if wanted, tokenErr := review.ParseToken(config.Token); tokenErr == nil && wanted.Refusal == "" {
+		// Terraform plans the replacement in a call of its own, and then hides what the two restores have in common.
+		resp.Diagnostics.AddWarning(fmt.Sprintf("The whole review for %q", config.RequestID), wanted.Text())
 	}
 	failed(&resp.Diagnostics, summary, err)
 }

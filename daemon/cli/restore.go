@@ -63,30 +63,7 @@ func (a *app) restore() *cobra.Command {
 }
 
 func (a *app) confirmReview(ctx context.Context, r review.Review, yes bool) error {
-	proof := "proven"
-	if r.Unverified != "" {
-		proof = "UNVERIFIED"
-	}
-	for _, line := range [][2]string{
-		{"Backup", fmt.Sprintf("%s (%s, %s)", r.Artifact.ID, r.Artifact.Engine, proof)},
-		{"Of", fmt.Sprintf("source %s, schedule %s", r.Artifact.Source, r.Artifact.Schedule)},
-		{"Made", fmt.Sprintf("%s, %s ago", moment(r.Artifact.CreatedAt), r.Age())},
-		{"Size", size(r.Artifact.Size)},
-		{"SHA-256", string(r.Artifact.SHA256)},
-		{"Covers", strings.Join(r.Artifact.Covers, "; ")},
-		{"Leaves out", strings.Join(r.Artifact.LeavesOut, "; ")},
-		{"Target", strings.TrimSpace(r.Target.Name + " " + r.Target.Location)},
-		{"Runner", r.Target.Runner},
-		{"Into", r.Options.Into},
-		{"Only", strings.Join(r.Options.Only, ", ")},
-	} {
-		if line[1] != "" {
-			a.sayf("%-11s %s", line[0], line[1])
-		}
-	}
-	for _, warning := range r.Warnings {
-		a.sayf("%-11s %s", "Warning", warning)
-	}
+	a.sayf("%s", r.Text())
 	if yes {
 		return nil
 	}

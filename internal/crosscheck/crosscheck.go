@@ -13,6 +13,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
+	"github.com/agecask/terraform-provider-agecask/internal/digest"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/replica"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
@@ -116,13 +117,17 @@ func (c *check) checkHead(s archive.Sidecar) {
 	}
 }
 
-// scanDestinations returns the ids of the complete artifacts at each location that could be listed.
-func (c *check) scanDestinations(ctx context.Context) (map[spec.Location]map[string]bool, error) {
+// holdings are the artifacts whose three objects a destination has, by their sidecars' hashes.
+// The value is set for one that only earlier versions still hold.
+type holdings map[digest.SHA256]bool
+
+// scanDestinations returns the holdings of each location that could be listed.
+func (c *check) scanDestinations(ctx context.Context) (map[spec.Location]holdings, error) {
 	destinations, err := declared.All[spec.Destination](ctx, c.workspace)
 	if err != nil {
 		return nil, err
 	}
-	checker, present := c.catalog.Checker(), map[spec.Location]map[string]bool{}
+	checker, present := c.catalog.Checker(), map[spec.Location]holdings{}
 	for d := range destinations.Current() {
 		var found []replica.Found
 		bucket, err := blob.Open(ctx, d)
@@ -133,9 +138,11 @@ func (c *check) scanDestinations(ctx context.Context) (map[spec.Location]map[str
 			c.Unchecked = append(c.Unchecked, fmt.Sprintf("destination %q: %v", d.Name, err))
 			continue
 		}
-		present[d.Location()] = map[string]bool{}
+		present[d.Location()] = holdings{}
 		for _, f := range found {
-			present[d.Location()][f.ID] = present[d.Location()][f.ID] || f.Listed()
+			if f.Proof.Signer != "" && f.Has(catalog.Good) {
+				present[d.Location()][digest.Of(f.Sidecar)] = f.Hidden
+			}
 			if f.Proof.Standing != catalog.Proven || checker.Revoked(f.Proof.Signer) || f.Facts.Installation != c.workspace.Installation {
 				continue
 			}
@@ -147,7 +154,7 @@ func (c *check) scanDestinations(ctx context.Context) (map[spec.Location]map[str
 	return present, nil
 }
 
-func (c *check) checkCatalog(ctx context.Context, present map[spec.Location]map[string]bool) error {
+func (c *check) checkCatalog(ctx context.Context, present map[spec.Location]holdings) error {
 	uncatalogued := maps.Clone(c.vouched)
 	for a, err := range c.catalog.All(ctx, spec.Selector{}) {
 		if err != nil {
@@ -162,10 +169,7 @@ func (c *check) checkCatalog(ctx context.Context, present map[spec.Location]map[
 			c.checkHead(a.Facts)
 		}
 		for _, stored := range a.Copies {
-			ids, listed := present[stored.Location]
-			if stored.Status == catalog.Missing && !listed || listed && !ids[a.ID] && a.Proof.Standing == catalog.Proven && stored.Status != catalog.Pending && stored.Status != catalog.Deleting {
-				c.findf(a.ID, "%s has vanished from destination %q, or is incomplete there, and no deletion is recorded", a.ID, stored.Destination)
-			}
+			c.checkCopy(a, stored, present[stored.Location])
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(uncatalogued)) {
@@ -177,4 +181,16 @@ func (c *check) checkCatalog(ctx context.Context, present map[spec.Location]map[
 		c.findf("", "%v", skipped)
 	}
 	return nil
+}
+
+// checkCopy goes by the catalogue's own verdict where the destination could not be listed.
+func (c *check) checkCopy(a catalog.Artifact, stored catalog.Copy, seen holdings) {
+	hidden, there := seen[digest.Of(a.Sidecar)]
+	switch {
+	case a.Proof.Standing != catalog.Proven || stored.Status == catalog.Pending || stored.Status == catalog.Deleting:
+	case hidden:
+		c.findf(a.ID, "%s was deleted or overwritten in destination %q with no deletion recorded, and lasts only as long as the bucket keeps old versions", a.ID, stored.Destination)
+	case !there && (seen != nil || stored.Status == catalog.Missing):
+		c.findf(a.ID, "%s has vanished from destination %q, or is incomplete there, and no deletion is recorded", a.ID, stored.Destination)
+	}
 }

@@ -191,6 +191,7 @@ func TestStockToolsOpenABackupAsDocumented(t *testing.T) {
 	copyName := testenv.UniqueName("copy")
 	load := strings.ReplaceAll(strings.Join(manifest.ByHand[len(manifest.ByHand)-3:], "\n"), "NEW_NAME", copyName)
 	w.env = append(w.env, "PGHOST=127.0.0.1", fmt.Sprint("PGPORT=", server.Port), "PGUSER=admin", "PGPASSWORD="+testenv.Password)
+	w.prependPath(server.Bin)
 	w.run("sh", "-ec", "cd database\n"+load).ok()
 	equal(w, "PostgreSQL", server.Query(t, copyName, shopContents), server.Query(t, shop.Database, shopContents))
 

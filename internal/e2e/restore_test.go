@@ -97,7 +97,7 @@ func TestARestoreRunsAtMostOnce(t *testing.T) {
 		m.apply().fails("exists already")
 		w.requireStarts(2)
 		w.restoreApp("INC-3").apply().ok()
-		w.restoreApp("INC-4").tf("plan").ok("must be replaced", w.latest().ID)
+		w.restoreApp("INC-4").tf("plan").ok("must be replaced", "Backup "+w.latest().ID, "Into "+w.path("restored"))
 	})
 }
 

@@ -96,7 +96,7 @@ func TestTheWorstDayGuideBringsEverythingBack(t *testing.T) {
 			listed := w.artifacts("--source", old.Source)
 			equal(w, "new, then old", fmt.Sprint(listed[0].Suspect, listed[1].ID, listed[1].Held, listed[1].Copies[0].Status), fmt.Sprint(true, old.ID, true, catalog.Good))
 		}
-		w.agecask("audit", "verify").ok("Findings: 0")
+		w.agecask("audit", "verify").fails("Findings: 2", "as long as the bucket keeps old versions")
 		apply := w.module("restore", restoreHCL("it", "INC-1", set("source", "uploads"), set("target", "uploads"), "swap = true")).apply()
 		w.awaitPending()
 		w.once("--identity=offline.identity").ok()
@@ -143,4 +143,37 @@ func TestOneFileOfAGigabyteCostsUnderTwoPercent(t *testing.T) {
 		})
 		w.restoreFrom(backup.ID, from, "ops.identity", "none", "--only=57/mistyped").fails(`holds no ["57/mistyped"]`, "not touched")
 	})
+}
+
+// cutWriter breaks the connection after some bytes of a response.
+type cutWriter struct {
+	http.ResponseWriter
+	left int
+}
+
+func (c *cutWriter) Write(p []byte) (int, error) {
+	if c.left -= len(p); c.left < 0 {
+		panic(http.ErrAbortHandler)
+	}
+	return c.ResponseWriter.Write(p)
+}
+
+func TestARestoreOutlastsADownloadThatKeepsBreaking(t *testing.T) {
+	w := inTerraform(t)
+	minio, video := testenv.MinIO(t), make([]byte, 12<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(video)
+	w.write("app/video", string(video))
+	bucket := minio.NewBucket(t, false)
+	w.declare(bucketHCL("bucket", bucket), w.filesHCL("app"), scheduleHCL("app", "app", "bucket"))
+	w.once().ok()
+
+	seen := w.watchS3(minio)
+	w.env = append(w.env, "AWS_ENDPOINT_URL="+minio.Proxy(t, func(out http.ResponseWriter, r *http.Request, next http.Handler) {
+		next.ServeHTTP(&cutWriter{countingWriter{out, &seen.downloaded}, 1 << 20}, r)
+	}))
+	w.restoreFrom(w.latest().ID, "s3://"+bucket.Bucket+"/prod", "ops.identity", "restored").ok()
+	equal(w, "restored", w.read("restored/video") == string(video), true)
+	if got := seen.downloaded.Load(); got < 12<<20 || got > 14<<20 {
+		t.Errorf("12 MiB took %d bytes", got)
+	}
 }

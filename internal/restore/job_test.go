@@ -1,0 +1,40 @@
+package restore
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/engine"
+	"github.com/agecask/terraform-provider-agecask/internal/engine/files"
+	"github.com/agecask/terraform-provider-agecask/internal/fsys"
+	"github.com/agecask/terraform-provider-agecask/internal/keys"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/staging"
+	"github.com/agecask/terraform-provider-agecask/internal/testenv"
+)
+
+func TestARestoreWithoutRoomIsRefusedBeforeTheDownload(t *testing.T) {
+	file, _, err := keys.NewIdentity(false)
+	testenv.Must(t, err)
+	identities, err := keys.ParseIdentities(file)
+	testenv.Must(t, err)
+	dir := t.TempDir()
+	free, err := fsys.FreeBytes(dir)
+	testenv.Must(t, err)
+	env := engine.Env{Scratch: staging.Dir(dir)}
+	for want, contents := range map[string]archive.Contents{
+		"plus a reserve of 512 MiB; set staging_dir": {Size: 2 * free},
+		"plus a reserve of 512 MiB":                  {Size: 1, DataSize: 2 * free},
+	} {
+		job := Job{
+			Stored:  Stored{Sidecar: archive.Sidecar{Contents: contents, Recipients: identities.Recipients()}, Identities: identities, Env: env},
+			Target:  files.New(spec.Files{Path: dir}, env),
+			Options: spec.RestoreOptions{Into: dir + "/restored"},
+		}
+		if err := job.Run(context.Background()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
