@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -43,6 +44,10 @@ type app struct {
 
 // Main runs a command line and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	if slices.ContainsFunc(args, keys.HoldsPrivateKey) { // an error about it would print it
+		fmt.Fprintln(stderr, "agecask: an argument is a private key; give the name of its file instead")
+		return exitUsage
+	}
 	stop, abort, release := watchSignals()
 	defer release()
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, abort: abort}
@@ -58,11 +63,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	message := err.Error()
-	if keys.HoldsPrivateKey(message) {
-		message = "an argument is a private key; give the name of its file instead"
-	}
-	fmt.Fprintf(stderr, "agecask: %s\n", printable(message, "\n"))
+	fmt.Fprintf(stderr, "agecask: %s\n", printable(err.Error(), "\n"))
 	if _, isUsage := errors.AsType[usageError](err); isUsage || !started {
 		fmt.Fprintf(stderr, "See: %s --help\n", command.CommandPath())
 		return exitUsage

@@ -76,6 +76,8 @@ func TestAWrongKeyOpensNothing(t *testing.T) {
 	w.agecask("restore", id, "--from=disk", "--signer=wrong.key.pub", "--identity=ops.identity", "--into=restored", "--yes").fails("unknown key")
 	w.agecask("daemon", "--key=wrong.key", "--once").fails("no runner has the key")
 	w.agecask("daemon", "--key=ops.identity", "--once").fails("not an OpenSSH private key").without("AGE-SECRET")
+	w.restoreFrom(id, "disk", "runner.key.pub", "restored").fails("not an identity")
+	w.restoreFrom(id, "disk", w.read("ops.identity"), "restored").exits(2, "give the name of its file").without("AGE-SECRET")
 	w.requireNothingRestored()
 }
 
