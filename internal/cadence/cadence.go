@@ -2,9 +2,10 @@
 package cadence
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a schedule must mean the same on a host without a zone database
@@ -36,7 +37,7 @@ func (e every) Next(t time.Time) time.Time {
 // Zone loads an IANA time zone. The empty name is UTC.
 func Zone(name string) (*time.Location, error) {
 	zone, err := time.LoadLocation(name)
-	if err != nil || name == "Local" {
+	if err != nil || name == "Local" || name == "localtime" {
 		return nil, fmt.Errorf("%q is not an IANA time zone, such as Europe/Berlin or UTC", name)
 	}
 	return zone, nil
@@ -45,8 +46,8 @@ func Zone(name string) (*time.Location, error) {
 var cronParser = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom)
 
 // Cron follows a five-field expression on the wall clock of zone. A time that
-// a change of clocks skips or repeats is due once, unless the expression names
-// every hour: that one keeps its rhythm through the change.
+// a change of clocks skips is due at the change, and one that it repeats is due
+// the first time. An expression that names every hour keeps its rhythm instead.
 func Cron(expression string, zone *time.Location) (Cadence, error) {
 	fields := strings.Fields(expression)
 	if len(fields) != 5 {
@@ -78,26 +79,50 @@ type wallClock struct {
 }
 
 func (w wallClock) Next(t time.Time) time.Time {
-	_, seconds := t.In(w.zone).Zone()
-	offset := time.Duration(seconds) * time.Second
-	reading := t.UTC().Add(offset)
+	t = t.UTC()
+	offset, end := w.period(t)
 	if w.hourly {
-		next := w.schedule.Next(reading).Add(-offset)
-		if _, change := t.In(w.zone).ZoneBounds(); !change.IsZero() && !next.Before(change) {
-			_, seconds = change.Zone()
-			offset = time.Duration(seconds) * time.Second
-			return w.schedule.Next(change.UTC().Add(offset - time.Second)).Add(-offset)
+		for {
+			if next := w.schedule.Next(t.Add(offset)).Add(-offset); end.IsZero() || next.Before(end) {
+				return next
+			}
+			t = end.Add(-time.Second)
+			offset, end = w.period(end)
 		}
-		return next
 	}
-	// A reading just before t's may still lie ahead, when the clocks skipped or will repeat it.
-	for reading = reading.Add(-2 * time.Hour); ; {
+	// A reading after t's is already past when the clocks are repeating it.
+	for reading := t.Add(offset); ; {
 		reading = w.schedule.Next(reading)
-		next := time.Date(reading.Year(), reading.Month(), reading.Day(), reading.Hour(), reading.Minute(), 0, 0, w.zone)
-		if next.After(t) {
-			return next.UTC()
+		if next := w.reaches(reading); next.After(t) {
+			return next
 		}
 	}
+}
+
+// reaches returns the first moment at which the clock shows reading or later.
+// time.Date would answer differently east and west of Greenwich.
+func (w wallClock) reaches(reading time.Time) time.Time {
+	for start := reading.Add(-24 * time.Hour); ; {
+		offset, end := w.period(start)
+		moment := reading.Add(-offset)
+		if moment.Before(start) {
+			return start
+		}
+		if end.IsZero() || moment.Before(end) {
+			return moment
+		}
+		start = end
+	}
+}
+
+// period returns the zone's offset at t, and a later time until which it holds, or zero for ever.
+func (w wallClock) period(t time.Time) (time.Duration, time.Time) {
+	_, seconds := t.In(w.zone).Zone()
+	_, end := t.In(w.zone).ZoneBounds()
+	if !end.IsZero() && !end.After(t) { // ZoneBounds ends a leap year a day early
+		end = end.Add(24 * time.Hour)
+	}
+	return time.Duration(seconds) * time.Second, end.UTC()
 }
 
 // Jittered delays every due time by the same amount below limit, fixed by seed.
@@ -105,9 +130,8 @@ func Jittered(c Cadence, limit time.Duration, seed string) Cadence {
 	if limit <= 0 {
 		return c
 	}
-	hash := fnv.New64a()
-	hash.Write([]byte(seed))
-	return delayed{c, time.Duration(hash.Sum64() % uint64(limit))}
+	hash := sha256.Sum256([]byte(seed))
+	return delayed{c, time.Duration(binary.BigEndian.Uint64(hash[:]) % uint64(limit))}
 }
 
 type delayed struct {
