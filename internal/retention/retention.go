@@ -4,6 +4,7 @@
 package retention
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -15,7 +16,7 @@ import (
 type Policy struct {
 	Last, Hourly, Daily, Weekly, Monthly, Yearly int
 	Within                                       time.Duration
-	// Zone is where hours, days and weeks begin.
+	// Zone is where hours, days and weeks begin. Nil is UTC.
 	Zone *time.Location
 }
 
@@ -44,11 +45,12 @@ type tier struct {
 }
 
 func (p Policy) tiers() []tier {
+	zone := cmp.Or(p.Zone, time.UTC)
 	layout := func(l string) func(time.Time) string {
-		return func(t time.Time) string { return t.In(p.Zone).Format(l) }
+		return func(t time.Time) string { return t.In(zone).Format(l) }
 	}
 	week := func(t time.Time) string {
-		year, week := t.In(p.Zone).ISOWeek()
+		year, week := t.In(zone).ISOWeek()
 		return fmt.Sprintf("%d-W%02d", year, week)
 	}
 	return []tier{
@@ -65,6 +67,8 @@ func Decide(p Policy, backups []Backup) []Verdict {
 	verdicts := make([]Verdict, len(backups))
 	tiers := p.tiers()
 	var counted []Backup
+	// served holds the recipients that can open a newer backup which stays.
+	served := map[digest.SHA256]bool{}
 	for i, b := range backups {
 		keep := func(reason string) { verdicts[i] = append(verdicts[i], reason) }
 		if b.Exempt != "" {
@@ -78,7 +82,7 @@ func Decide(p Policy, backups []Backup) []Verdict {
 		counted = append(counted, b)
 		if len(counted) == 1 {
 			keep("the newest good backup")
-		} else if !shareRecipient(b, counted[len(counted)-2]) {
+		} else if !slices.ContainsFunc(b.Recipients, func(r digest.SHA256) bool { return served[r] }) {
 			keep("held: the last backup to its recipients")
 		}
 		if len(counted) <= p.Last {
@@ -96,10 +100,9 @@ func Decide(p Policy, backups []Backup) []Verdict {
 		if b.Protected != "" {
 			keep(b.Protected)
 		}
+		for _, r := range b.Recipients {
+			served[r] = served[r] || verdicts[i].Keep()
+		}
 	}
 	return verdicts
-}
-
-func shareRecipient(a, b Backup) bool {
-	return slices.ContainsFunc(a.Recipients, func(r digest.SHA256) bool { return slices.Contains(b.Recipients, r) })
 }
