@@ -4,6 +4,7 @@ package host
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -33,7 +34,11 @@ func Load(name string) (Config, error) {
 	if name == "" {
 		return c, nil
 	}
-	file, diagnostics := hclparse.NewParser().ParseHCLFile(name)
+	text, err := os.ReadFile(name)
+	if err != nil {
+		return c, fmt.Errorf("reading the host configuration: %w", err)
+	}
+	file, diagnostics := hclparse.NewParser().ParseHCL(text, name)
 	if !diagnostics.HasErrors() {
 		diagnostics = gohcl.DecodeBody(file.Body, nil, &c)
 	}
@@ -53,9 +58,12 @@ func (c Config) check() error {
 	if _, err := c.ShutdownGrace.Parse(); err != nil {
 		return fmt.Errorf("shutdown_grace: %w", err)
 	}
-	for _, dir := range append([]string{c.StagingDir}, c.ToolDirs...) {
-		if dir != "" && !filepath.IsAbs(dir) {
-			return fmt.Errorf("%q is not an absolute path", dir)
+	if c.StagingDir != "" && !filepath.IsAbs(c.StagingDir) {
+		return fmt.Errorf("staging_dir: %q is not an absolute path", c.StagingDir)
+	}
+	for _, dir := range c.ToolDirs {
+		if !filepath.IsAbs(dir) {
+			return fmt.Errorf("tool_dirs: %q is not an absolute path", dir)
 		}
 	}
 	return nil

@@ -53,14 +53,24 @@ func (d directory) Create(context.Context) error {
 	return errors.Join(makeSharedDir(filepath.Join(d.root, installationScope)), fsys.SyncDir(filepath.Dir(d.root)))
 }
 
+// makeSharedDir sets the mode before the name, so that neither a race nor a
+// crash leaves the other user a directory with this one's umask.
 func makeSharedDir(dir string) error {
-	if err := os.Mkdir(dir, sharedDirMode); err != nil {
-		if errors.Is(err, fs.ErrExist) {
-			return nil
-		}
+	temp := filepath.Join(filepath.Dir(dir), "."+rand.Text())
+	if err := os.Mkdir(temp, sharedDirMode); err != nil {
 		return err
 	}
-	return errors.Join(os.Chmod(dir, sharedDirMode), fsys.SyncDir(filepath.Dir(dir)))
+	err := os.Chmod(temp, sharedDirMode)
+	if err == nil {
+		err = fsys.RenameNew(temp, dir)
+	}
+	if err != nil {
+		_ = os.Remove(temp) // a leftover is hidden from List
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
 }
 
 // checkPresent keeps an unmounted or deleted store from reading as an empty one.
@@ -139,10 +149,9 @@ func (d directory) Delete(ctx context.Context, key Key, expected Version) error 
 	}
 	err = d.change(ctx, key, filepath.Dir(name), expected, func() error { return os.Remove(name + recordSuffix) })
 	if errors.Is(err, fs.ErrNotExist) {
-		if expected != Any {
+		if err = d.checkPresent(); err == nil && expected != Any && expected != Absent {
 			return ErrConflict
 		}
-		return d.checkPresent()
 	}
 	return err
 }
