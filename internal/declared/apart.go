@@ -19,10 +19,13 @@ func CheckApart(d spec.Destination, storePath string) error {
 	return nil
 }
 
-// followLinks leaves alone a path that does not exist on this host.
+// followLinks resolves as much of a path as exists on this host.
 func followLinks(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(followLinks(parent), filepath.Base(path))
 	}
 	return path
 }

@@ -4,7 +4,9 @@
 package declared
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -69,11 +71,21 @@ func (r Record[T]) Created() Change { return r.Since(func(T) bool { return true 
 
 func (r Record[T]) check() error {
 	if current, ok := r.Current(); ok {
-		if err := current.Validate().Err(); err != nil {
+		if err := validate(current); err != nil {
 			return fmt.Errorf("%w: %s %q: %w", store.ErrBadRecord, current.Kind(), r.Name, err)
 		}
 	}
 	return nil
+}
+
+// validate also refuses spec.Unknown, which passes every rule and is only for plans.
+func validate(declaration spec.Declaration) error {
+	encoded, err := json.Marshal(declaration)
+	unknown, _ := json.Marshal(spec.Unknown)
+	if bytes.Contains(encoded, unknown) {
+		return errors.New("it has a value that is not known yet")
+	}
+	return errors.Join(err, declaration.Validate().Err())
 }
 
 func parent[T spec.Declaration](w store.Workspace) store.Key {
@@ -157,7 +169,7 @@ func expect[T spec.Declaration](expected int) func(Record[T]) error {
 
 func write[T spec.Declaration](ctx context.Context, w store.Workspace, name string, declaration *T, actor string, allow func(Record[T]) error) (int, error) {
 	if declaration != nil {
-		if err := (*declaration).Validate().Err(); err != nil {
+		if err := validate(*declaration); err != nil {
 			return 0, err
 		}
 	}

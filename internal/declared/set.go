@@ -127,7 +127,8 @@ func (s Set) Job(schedule string) (job Job, err error) {
 		return job, err
 	}
 	job.SourceRevision = s.Sources[job.Source.Name].Revision()
-	job.Generation = job.Record.Revision() + job.SourceRevision
+	// The schedule's revision outweighs the rest, whose sum can fall when it names other ones.
+	job.Generation = job.Record.Revision()<<24 + job.SourceRevision
 	if _, err := s.Runners.Find(job.Source.Runner); err != nil {
 		return job, err
 	}
@@ -181,6 +182,5 @@ func CheckRecipients(ctx context.Context, w store.Workspace, s spec.Schedule) er
 // Series identifies the backups that retention and the shrink check may
 // compare: those of one declaration of a schedule, of one source location.
 func (j Job) Series() digest.SHA256 {
-	settings := j.Source.Settings()
-	return digest.Of(fmt.Sprintf("%s %d %s %s", j.Schedule.Name, j.Record.Created().Revision, settings.Engine(), settings.Location()))
+	return digest.Of(fmt.Sprintf("%s %d %s %s", j.Schedule.Name, j.Record.Created().Revision, j.Source.Settings().Engine(), j.Source.Place()))
 }

@@ -72,7 +72,7 @@ func (d Destination) Validate() Problems {
 	return validate(func(c checker) {
 		c.required("name", d.Name, CheckName)
 		c.optional("scrub_every", string(d.ScrubEvery), lasting("1s", "3660d"))
-		if d.ScrubEvery != "" && !d.Readable() {
+		if given(string(d.ScrubEvery)) && !d.Readable() {
 			c.at("scrub_every").failf("scrubbing reads copies, which read_back = false rules out")
 		}
 		if (d.Directory == nil) == (d.S3 == nil) {

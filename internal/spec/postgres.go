@@ -98,7 +98,7 @@ func (p Postgres) check(c checker) {
 	c.optional("sslrootcert", p.SSLRootCert, absolutePath)
 	c.optional("sslcert", p.SSLCert, absolutePath)
 	c.optional("sslkey", p.SSLKey, absolutePath)
-	if (p.SSLCert == "") != (p.SSLKey == "") {
+	if given(p.SSLCert) && p.SSLKey == "" || given(p.SSLKey) && p.SSLCert == "" {
 		c.failf("set both sslcert and sslkey, or neither")
 	}
 }

@@ -5,11 +5,19 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/agecask/terraform-provider-agecask/internal/keys"
 )
 
 // Unknown stands for a text value that is not known yet, as during a plan.
-// Rules count it as present and do not judge it.
+// It may turn out to be anything, or left out, so no rule fails because of it.
 const Unknown = "\x00unknown"
+
+// given reports whether a value is certain to be there.
+func given(value string) bool { return value != "" && value != Unknown }
+
+// notExactlyOne reports whether both values, or neither, are certain to be there.
+func notExactlyOne(a, b string) bool { return a == "" && b == "" || given(a) && given(b) }
 
 // Problem is a broken rule.
 type Problem struct {
@@ -64,9 +72,15 @@ func (c checker) report(err error) {
 func (c checker) failf(format string, args ...any) { c.report(fmt.Errorf(format, args...)) }
 
 func (c checker) optional(field, value string, rule func(string) error) {
-	if value != "" && value != Unknown {
-		c.at(field).report(rule(value))
+	if !given(value) {
+		return
 	}
+	err := rule(value)
+	// Most rules quote the value, and file("x.key") in place of its path is an easy slip.
+	if err != nil && keys.HoldsPrivateKey(value) && !errors.Is(err, keys.ErrPrivate) && !errors.Is(err, ErrNotAReference) {
+		err = keys.ErrPrivate
+	}
+	c.at(field).report(err)
 }
 
 func (c checker) required(field, value string, rule func(string) error) {

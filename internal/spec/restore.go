@@ -2,6 +2,7 @@ package spec
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/keys"
@@ -99,7 +100,7 @@ func (o RestoreOptions) check(c checker) {
 	}
 	c.each("recipients", o.Recipients, parses(keys.ParseRecipient))
 	c.each("signers", o.Signers, parses(keys.ParsePublicKey))
-	if o.Swap && len(o.Only) > 0 {
+	if o.Swap && slices.ContainsFunc(o.Only, given) {
 		c.at("swap").failf("it cannot go with only: a part of a backup would replace the whole of the live data")
 	}
 	if o.AllowUnverified && len(o.Recipients) == 0 {
@@ -127,7 +128,7 @@ func (r Restore) Validate() Problems {
 	return validate(func(c checker) {
 		c.optional("artifact", r.Artifact, CheckID)
 		r.Selector.check(c)
-		if r.Artifact != "" && r.Selector != (Selector{}) {
+		if given(r.Artifact) && slices.ContainsFunc([]string{r.Source, r.Schedule, r.Before, string(r.Require)}, given) {
 			c.at("artifact").failf("it names one backup, so it cannot go with source, schedule, before or require")
 		}
 		if r.Artifact == "" && r.Source == "" && r.Schedule == "" {

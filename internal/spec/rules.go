@@ -139,7 +139,7 @@ func (s Size) Or(fallback int64) int64 {
 func sized(low, high Size) func(string) error {
 	return func(text string) error {
 		bytes := Size(text).Or(-1)
-		if bytes < 0 {
+		if bytes < 0 || strings.Contains(text, ",") { // "1,5GB" would be read as 15GB
 			return fmt.Errorf("%q is not a size, such as 16MiB or 2TB", text)
 		}
 		if bytes < low.Or(0) || bytes > high.Or(0) {

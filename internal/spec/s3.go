@@ -62,6 +62,9 @@ var bucketPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{1,254}$`)
 
 func (s S3) check(c checker) {
 	c.required("bucket", s.Bucket, func(bucket string) error {
+		if strings.Contains(bucket, "@") {
+			return fmt.Errorf("give the bucket's name alone, and credentials in the access_key_id and secret_access_key blocks: %w", ErrNotAReference)
+		}
 		if !bucketPattern.MatchString(bucket) {
 			return fmt.Errorf("%q is not a bucket name; give the name alone, and any path as prefix", bucket)
 		}
@@ -80,7 +83,7 @@ func (s S3) check(c checker) {
 	c.optional("part_size", string(s.PartSize), sized("5MiB", "5GiB"))
 	c.between("max_parts", s.MaxParts, 1, 10000)
 	c.optional("server_side_encryption", s.ServerSideEncryption, oneOf("AES256", "aws:kms", "aws:kms:dsse"))
-	if s.KMSKeyID != "" && (s.ServerSideEncryption == "" || s.ServerSideEncryption == "AES256") {
+	if given(s.KMSKeyID) && (s.ServerSideEncryption == "" || s.ServerSideEncryption == "AES256") {
 		c.at("kms_key_id").failf(`it needs server_side_encryption = "aws:kms"`)
 	}
 	if lock := s.ObjectLock; lock != nil {
@@ -111,12 +114,12 @@ func checkPrefix(prefix string) error {
 }
 
 func (s S3) checkEndpoint(endpoint string) error {
-	if strings.Contains(endpoint, "@") {
-		return fmt.Errorf("an endpoint cannot carry credentials; use the access_key_id and secret_access_key blocks: %w", ErrNotAReference)
+	if strings.ContainsAny(endpoint, "@?") {
+		return fmt.Errorf("an endpoint cannot carry credentials or a query; use the access_key_id and secret_access_key blocks: %w", ErrNotAReference)
 	}
 	u, err := url.Parse(endpoint)
 	switch {
-	case err != nil || u.Host == "" || u.RawQuery != "" || (u.Scheme != "https" && u.Scheme != "http"):
+	case err != nil || u.Host == "" || (u.Scheme != "https" && u.Scheme != "http"):
 		return fmt.Errorf("%q is not a URL such as https://s3.example.com", endpoint)
 	case u.Scheme == "http" && !s.HTTPAllowed():
 		return errors.New("the endpoint is not HTTPS; set allow_http = true only on a network that you trust")

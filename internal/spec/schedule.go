@@ -1,7 +1,9 @@
 package spec
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/cadence"
@@ -98,15 +100,15 @@ func (t Timing) Cadence(start time.Time, seed string) cadence.Cadence {
 
 // SameAs reports whether two timings differ in spelling at most.
 func (t Timing) SameAs(other Timing) bool {
-	return t.Every.Or(0) == other.Every.Or(0) && t.Cron == other.Cron &&
-		t.Jitter.Or(0) == other.Jitter.Or(0) && (t.Cron == "" || t.Timezone == other.Timezone)
+	return t.Every.Or(0) == other.Every.Or(0) && slices.Equal(strings.Fields(t.Cron), strings.Fields(other.Cron)) &&
+		t.Jitter.Or(0) == other.Jitter.Or(0) && (t.Cron == "" || cmp.Or(t.Timezone, "UTC") == cmp.Or(other.Timezone, "UTC"))
 }
 
 // Validate returns the problems of the timing alone.
 func (t Timing) Validate() Problems { return validate(t.check) }
 
 func (t Timing) check(c checker) {
-	if (t.Every == "") == (t.Cron == "") {
+	if notExactlyOne(string(t.Every), t.Cron) {
 		c.failf("a schedule needs exactly one of every and cron")
 	}
 	c.optional("every", string(t.Every), lasting("1s", "366d"))

@@ -21,7 +21,7 @@ func (s *Secret) check(c checker) {
 	if s == nil {
 		return
 	}
-	if (s.Env == "") == (s.File == "") {
+	if notExactlyOne(s.Env, s.File) {
 		c.failf("set exactly one of env and file")
 	}
 	c.optional("env", s.Env, func(name string) error {

@@ -1,6 +1,10 @@
 package spec
 
-import "time"
+import (
+	"net"
+	"path"
+	"time"
+)
 
 // Source is something to back up, and the runner that does it. Exactly one of
 // its blocks is set.
@@ -47,6 +51,17 @@ func (s Source) blocks() []Settings {
 
 // Settings returns the block of a validated source.
 func (s Source) Settings() Settings { return s.blocks()[0] }
+
+// Place is the location of a validated source. It includes the runner where
+// the same words mean other data on another host, as a path or localhost does.
+func (s Source) Place() string {
+	settings := s.Settings()
+	host, _, _ := net.SplitHostPort(settings.Server())
+	if host == "" || host == "localhost" || path.IsAbs(host) || net.ParseIP(host).IsLoopback() {
+		return s.Runner + ":" + settings.Location()
+	}
+	return settings.Location()
+}
 
 // Kind implements Declaration.
 func (Source) Kind() Kind { return KindSource }
