@@ -31,7 +31,7 @@ func (a *app) request(ctx context.Context, w store.Workspace, r queue.Request, w
 		return err
 	}
 	if len(daemons) == 0 {
-		a.warnf("No daemon is running, so the %s is only queued. It is done when one starts, as with: agecask daemon --once", r.Kind)
+		a.warnf("No daemon is running, so the request is only queued. It is served when one starts, as with: agecask daemon --key FILE --once")
 	}
 	if wait == neverWait || wait == waitForRunningDaemon && len(daemons) == 0 {
 		return show(a, queue.Run{Request: r, Manual: true, Status: queue.Queued}, func() error {

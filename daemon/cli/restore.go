@@ -67,6 +67,9 @@ func (a *app) confirmReview(ctx context.Context, r review.Review, yes bool) erro
 	if yes {
 		return nil
 	}
+	if r.Options.Swap {
+		return a.confirm(ctx, "To swap, type the old data's new name", r.Options.Into)
+	}
 	return a.confirm(ctx, "To restore, type the new name", r.Options.Into)
 }
 
@@ -106,7 +109,7 @@ func (a *app) restoreFrom(ctx context.Context, f restoreFlags) error {
 
 func (a *app) restoreByRunner(ctx context.Context, w store.Workspace, f restoreFlags) error {
 	if len(f.identities) > 0 {
-		return usagef("with a store, the identity goes to the runner (agecask daemon --once --identity FILE); to restore from here, use --from")
+		return usagef("with a store, the identity goes to the runner (agecask daemon --key FILE --once --identity FILE); to restore from here, use --from")
 	}
 	id := cmp.Or(f.requestID, "cli-"+store.NewID(time.Now()))
 	_, used, err := review.Find(ctx, w, id)

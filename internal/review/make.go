@@ -146,7 +146,7 @@ func (r *Review) warnOfRunner(ctx context.Context, w store.Workspace) error {
 	}
 	daemons, err := queue.Daemons(ctx, w, r.Target.Runner)
 	if !slices.ContainsFunc(daemons, func(l queue.Lease) bool { return l.Opens(r.Artifact.Recipients) }) {
-		r.warnf("No running process of runner %q holds a matching identity. The apply will wait until the review expires for one: agecask daemon --once --identity FILE.", r.Target.Runner)
+		r.warnf("No running process of runner %q holds a matching identity. The restore waits for one until the review expires: agecask daemon --key FILE --once --identity FILE.", r.Target.Runner)
 	}
 	return err
 }
