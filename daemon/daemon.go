@@ -62,7 +62,7 @@ func Once(stop, abort context.Context, p *runner.Process) error {
 	if err := d.loop(stop, abort); err != nil {
 		return err
 	}
-	if d.failures > 0 || stop.Err() != nil || d.view.set.Unusable != nil || d.view.unusable != nil {
+	if d.failures > 0 || stop.Err() != nil || abort.Err() != nil || d.view.set.Unusable != nil || d.view.unusable != nil {
 		return ErrSomeFailed
 	}
 	return nil
@@ -80,7 +80,7 @@ func (d *daemon) loop(stop, abort context.Context) error {
 	defer d.drain(abort, interrupt)
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	for stop.Err() == nil {
+	for stop.Err() == nil && abort.Err() == nil {
 		err := d.read(work)
 		if _, retired := errors.AsType[retiredKey](err); retired || err != nil && (!d.once.IsZero() || d.view == nil) {
 			return err
@@ -97,6 +97,7 @@ func (d *daemon) loop(stop, abort context.Context) error {
 			d.collect(r)
 		case <-ticker.C:
 		case <-stop.Done():
+		case <-abort.Done():
 		}
 	}
 	return nil
@@ -147,8 +148,10 @@ func (d *daemon) read(ctx context.Context) error {
 		if err := d.checkKey(v.set); err != nil {
 			return err
 		}
+		d.readings++
+		v.reading = d.readings
 		d.view, d.announcement, d.readAt, d.changed = v, announcement, time.Now(), true
-		d.wake()
+		d.forgetRests()
 	}
 	if d.changed || d.view.waitsOnOthers() && time.Since(d.refreshedAt) >= busyRefresh {
 		if err := d.view.refresh(ctx, d.Process, d.staleSlots); err != nil {
@@ -170,17 +173,6 @@ func (d *daemon) checkKey(set declared.Set) error {
 		return retiredKey{err}
 	}
 	return err // as between the two halves of a replacement
-}
-
-// wake numbers the reading, and forgets the rests that are long over.
-func (d *daemon) wake() {
-	d.readings++
-	d.view.reading = d.readings
-	for l, r := range d.resting {
-		if d.once.IsZero() && time.Since(r.until) > reprobe {
-			delete(d.resting, l)
-		}
-	}
 }
 
 // due is queue.Due, without the backoff in a single pass: whoever starts one wants it tried now.

@@ -12,48 +12,6 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/upkeep"
 )
 
-// pool is a group of workers. Each has its own, so that no restore waits for a backup, and no hold for either.
-type pool int
-
-const (
-	restorePool pool = iota
-	backupPool
-	chorePool
-	probePool
-)
-
-// task is one piece of work that is due.
-type task interface {
-	label() label
-	// perform reports the failure of the work, or queue.ErrTaken if it fell to another process.
-	perform(*performer) error
-}
-
-type label struct {
-	// subject is the same for tasks that must not run at once.
-	subject subject
-	// attempt tells apart the tasks of one subject.
-	attempt string
-	pool    pool
-	// server is the database server that it puts load on, if any.
-	server string
-}
-
-type subject struct {
-	kind subjectKind
-	name string
-}
-
-type subjectKind string
-
-const (
-	slotSubject    subjectKind = "slot"
-	restoreSubject subjectKind = "restore"
-	requestSubject subjectKind = "request"
-	probeSubject   subjectKind = "probe"
-	ledgerSubject  subjectKind = "ledger"
-)
-
 // plan returns what is due, most urgent first. It does no I/O.
 func plan(v *view, identities []digest.SHA256, now time.Time) []task {
 	return slices.Concat(planRestores(v, identities, now), planRecoveries(v), planRequests(v), planBackups(v, now), planProbes(v), planUpkeep(v, now))
@@ -83,17 +41,27 @@ func planRecoveries(v *view) (tasks []task) {
 	return tasks
 }
 
-// planRequests keeps a request for a backup waiting while its schedule runs.
+// planRequests keeps a request for a backup waiting while its schedule runs, and
+// serves the others about one artifact or schedule in their order.
 func planRequests(v *view) (tasks []task) {
+	ahead := map[subject]bool{}
 	for _, r := range v.requests {
 		s := v.byName[r.Schedule]
 		switch {
+		case v.occupied[r.Schedule].Run.ID == r.ID: // its run watches for a cancellation itself
+		case slices.Contains(v.cancelled, r.ID):
+			tasks = append(tasks, refuseRequest{r})
 		case r.Kind == queue.Backup && s != nil && s.blocked == nil:
 			if s.slot.Active == nil {
 				tasks = append(tasks, makeBackup{s.job, r})
 			}
-		case r.Runner == "" || r.Runner == v.runner:
-			tasks = append(tasks, serveRequest{r})
+		case r.Runner != "" && r.Runner != v.runner:
+		case r.Kind == queue.Backup:
+			tasks = append(tasks, refuseRequest{r})
+		default:
+			if t := (serveRequest{r}); !ahead[t.label().subject] {
+				tasks, ahead[t.label().subject] = append(tasks, t), true
+			}
 		}
 	}
 	return tasks
@@ -128,5 +96,5 @@ func planUpkeep(v *view, now time.Time) []task {
 	if v.upkeep.Active != nil || !inspect && v.unsettled == "" {
 		return nil
 	}
-	return []task{keepUp{queue.UpkeepSlot(v.runner), inspect, v.unsettled}}
+	return []task{keepUp{queue.UpkeepSlot(v.runner), inspect, v.upkeep.Served, v.unsettled}}
 }

@@ -1,41 +1,47 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
+	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/runner"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
 	"github.com/agecask/terraform-provider-agecask/internal/upkeep"
 )
 
-// serveRequest is any request but a backup that can run. None needs a claim: doing one twice does no harm.
+// serveRequest is any request but a backup. If its process dies, another does it again.
 type serveRequest struct{ request queue.Request }
 
 func (t serveRequest) label() label {
-	// Those about one artifact or schedule keep their order.
 	return label{subject: subject{requestSubject, t.request.Artifact + t.request.Schedule}, attempt: t.request.ID, pool: chorePool}
 }
 
 func (t serveRequest) perform(p *performer) error {
-	run, err := queue.FindRun(p.ctx, p.Workspace, t.request.ID)
-	if err != nil {
+	run := queue.Start(t.request)
+	run.Process = p.Lease.Process
+	if err := run.Begin(p.ctx, p.Workspace); err != nil {
 		return err
 	}
-	if !run.Ended() {
-		ctx, stop := queue.WatchCancel(p.ctx, p.Workspace, run.ID)
-		defer stop()
-		var notes queue.Notes
-		run = queue.Start(t.request)
-		if err = context.Cause(ctx); err == nil {
-			err = p.serve(ctx, t.request, &notes)
-		}
-		run.End(err)
-		run.Notes = notes.List()
+	ctx, stop := queue.WatchCancel(p.ctx, p.Workspace, run.ID)
+	defer stop()
+	var notes queue.Notes
+	err := context.Cause(ctx)
+	if err == nil {
+		err = p.serve(ctx, t.request, &notes)
 	}
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	run.End(err)
+	run.Notes = notes.List()
+	return p.finish(run)
+}
+
+func (p *performer) finish(run queue.Run) error {
 	if err := runner.Persist(p.ctx, func(ctx context.Context) error { return run.Save(ctx, p.Workspace) }); err != nil {
 		return err
 	}
@@ -44,9 +50,6 @@ func (t serveRequest) perform(p *performer) error {
 
 func (p *performer) serve(ctx context.Context, r queue.Request, notes *queue.Notes) error {
 	switch r.Kind {
-	case queue.Backup:
-		_, err := p.set.Job(r.Schedule)
-		return cmp.Or(err, fmt.Errorf("schedule %q has moved to another runner; ask again", r.Schedule))
 	case queue.Prune:
 		job, err := p.set.Job(r.Schedule)
 		if err != nil {
@@ -69,4 +72,46 @@ func (p *performer) serve(ctx context.Context, r queue.Request, notes *queue.Not
 		return err
 	}
 	return fmt.Errorf("this release cannot serve a request of the kind %q", r.Kind)
+}
+
+// refuseRequest ends a request that has not begun: a cancelled one, or a backup that cannot run.
+type refuseRequest struct{ request queue.Request }
+
+func (t refuseRequest) label() label {
+	return label{subject: subject{refusalSubject, t.request.ID}, pool: refusalPool}
+}
+
+func (t refuseRequest) perform(p *performer) error {
+	run := queue.Start(t.request)
+	if err := t.end(p, &run); err != nil {
+		return err
+	}
+	if err := run.Begin(p.ctx, p.Workspace); err != nil {
+		return err
+	}
+	return p.finish(run)
+}
+
+// end gives the run its reason from the store as it is now: a request may be newer than the view.
+func (t refuseRequest) end(p *performer, run *queue.Run) error {
+	cancelled, err := queue.Cancellation(p.ctx, p.Workspace, run.ID)
+	if err == nil {
+		run.End(cancelled)
+	}
+	if !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	set, err := declared.Load(p.ctx, p.Workspace)
+	if err != nil {
+		return err
+	}
+	switch job, blocked := set.Job(run.Schedule); {
+	case run.Kind != queue.Backup, blocked == nil && job.Source.Runner == p.Name():
+		return queue.ErrTaken
+	case blocked != nil:
+		run.End(blocked)
+	default:
+		run.End(fmt.Errorf("schedule %q has moved to another runner; ask again", run.Schedule))
+	}
+	return nil
 }

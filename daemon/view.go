@@ -38,9 +38,11 @@ type view struct {
 	// alive says which of the other processes that have work hold their lease.
 	alive    map[string]bool
 	requests []queue.Request
-	restores []review.Receipt
-	probes   []queue.Probe
-	upkeep   queue.Slot
+	// cancelled are the ids of the runs that someone wants ended.
+	cancelled []string
+	restores  []review.Receipt
+	probes    []queue.Probe
+	upkeep    queue.Slot
 	// unsettled stands for what there may be to mend, and is empty if there is nothing.
 	unsettled digest.SHA256
 	// unusable names the requests and slots that could not be understood.
@@ -53,7 +55,10 @@ func readView(ctx context.Context, p *runner.Process, due func(declared.Job, que
 	if err != nil {
 		return nil, err
 	}
-	v := &view{due: due, byName: map[string]*schedule{}, runner: p.Name(), process: p.Lease.Process, set: set, occupied: map[string]queue.Active{}, probes: upkeep.Subjects(set, p.Name())}
+	v := &view{
+		runner: p.Name(), process: p.Lease.Process, set: set, due: due, probes: upkeep.Subjects(set, p.Name()),
+		byName: map[string]*schedule{}, occupied: map[string]queue.Active{},
+	}
 	for s := range set.Schedules.Current() {
 		if job, err := set.Job(s.Name); job.Source.Runner == v.runner || job.Source.Runner == "" {
 			v.byName[s.Name] = &schedule{job: job, blocked: err}
@@ -117,6 +122,9 @@ func (v *view) refresh(ctx context.Context, p *runner.Process, slots []string) (
 		}
 	}
 	if v.requests, err = queue.Requests(ctx, p.Workspace); v.tolerate(err) != nil {
+		return err
+	}
+	if v.cancelled, err = queue.Cancellations(ctx, p.Workspace); err != nil {
 		return err
 	}
 	if v.unsettled, err = upkeep.Waiting(ctx, p); err != nil {

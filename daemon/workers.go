@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
@@ -64,37 +65,37 @@ func (d *daemon) collect(r result) {
 		d.staleSlots = append(d.staleSlots, l.subject.name)
 	}
 	_, isReported := errors.AsType[reported](r.err)
-	failed := r.err != nil && !errors.Is(r.err, queue.ErrTaken)
-	if failed && !errors.Is(r.err, errProbeFailed) {
+	switch {
+	case r.err == nil:
+		d.pause(l, l.pause)
+	case errors.Is(r.err, queue.ErrTaken):
+		d.pause(l, 0)
+	case errors.Is(r.err, errUnfinished):
+		d.backOff(l)
+	case isReported && l.ownBackoff:
+		d.failures++
+		d.pause(l, 0)
+	default:
 		if d.failures++; !isReported {
 			d.Log.Error(r.err.Error())
 		}
+		d.backOff(l)
 	}
-	d.resting[l] = restAfter(r, d.resting[l])
 }
 
-// restAfter says when a task may run again. A backup's own slot says so for it.
-func restAfter(r result, before rest) rest {
-	now := time.Now()
-	_, isReported := errors.AsType[reported](r.err)
-	switch task := r.task.(type) {
-	case makeBackup:
-		if r.err == nil || isReported {
-			return rest{until: now}
-		}
-	case probe, keepLedger:
-		if r.err == nil {
-			return rest{until: now.Add(reprobe)}
-		}
-	case keepUp:
-		if task.inspect && r.err == nil {
-			return rest{until: now}
-		}
-		// Also after a mending that went well, as what is still unsettled then has no remedy now.
-		return rest{now.Add(queue.Backoff(before.failures + 1)), before.failures + 1}
+// pause lasts at least a tick, so that a task which stays due cannot spin.
+func (d *daemon) pause(l label, length time.Duration) {
+	d.resting[l] = rest{until: time.Now().Add(max(length, tick))}
+}
+
+func (d *daemon) backOff(l label) {
+	failures := d.resting[l].failures + 1
+	d.resting[l] = rest{time.Now().Add(queue.Backoff(failures)), failures}
+}
+
+// forgetRests drops those that are long over. A single pass keeps all, as it tries nothing twice.
+func (d *daemon) forgetRests() {
+	if d.once.IsZero() {
+		maps.DeleteFunc(d.resting, func(_ label, r rest) bool { return time.Since(r.until) > reprobe })
 	}
-	if r.err == nil || errors.Is(r.err, queue.ErrTaken) {
-		return rest{until: now.Add(tick)}
-	}
-	return rest{now.Add(queue.Backoff(before.failures + 1)), before.failures + 1}
 }

@@ -3,7 +3,6 @@ package backup
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -24,45 +23,46 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/version"
 )
 
-// target is one destination of a run. After its first failure it is left alone.
-type target struct {
-	*replica.Replica
-	destination spec.Destination
-	// written is set once anything of this run may lie in the destination.
-	written bool
-	err     error
-}
-
 type run struct {
 	*runner.Process
 	claim   *queue.Claim
+	started time.Time
 	targets []*target
 	notes   queue.Notes
 }
 
-// Run makes the backup of a claimed run, prunes after it, and frees the slot.
+// Run makes the backup of a claimed run that has begun, prunes after it, and frees the slot.
 // An error means that the store has no result yet, and Recover must follow.
 func Run(ctx context.Context, p *runner.Process, set declared.Set, job declared.Job, claim *queue.Claim) error {
 	ctx, stopWatching := queue.WatchCancel(ctx, p.Workspace, claim.Run.ID)
 	defer stopWatching()
+	ctx, stopGuarding := claim.Watch(ctx)
+	defer stopGuarding()
 	limit := job.Schedule.TimeLimit()
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the run took longer than its timeout of %s", limit))
 	defer cancel()
 
-	r := &run{Process: p, claim: claim}
-	err := errors.Join(context.Cause(ctx), claim.Run.Save(ctx, p.Workspace))
+	r := &run{Process: p, claim: claim, started: time.Now()}
+	err := context.Cause(ctx)
 	if err == nil {
 		err = p.WithEnv(set, &r.notes, func(env engine.Env) error { return r.write(ctx, job, env) })
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return r.conclude(ctx, err, func() {
-		if err := upkeep.Prune(ctx, p, job, "retention of schedule "+job.Schedule.Name, &r.notes); err != nil {
-			r.notes.Add("pruning failed, and will be tried again: %v", err)
-			p.Log.Warn("pruning failed", "schedule", job.Schedule.Name, "error", err)
-		}
-	})
+	return r.conclude(ctx, err, func() { r.prune(ctx, job) })
+}
+
+// prune is for the destinations that have the new backup, and never fails it.
+func (r *run) prune(ctx context.Context, job declared.Job) {
+	job.Destinations = nil
+	for _, t := range r.working() {
+		job.Destinations = append(job.Destinations, t.destination)
+	}
+	if err := upkeep.Prune(ctx, r.Process, job, "retention of schedule "+job.Schedule.Name, &r.notes); err != nil {
+		r.notes.Add("pruning failed, and will be tried again: %v", err)
+		r.Log.Warn("pruning failed", "schedule", job.Schedule.Name, "error", err)
+	}
 }
 
 func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error {
@@ -96,7 +96,13 @@ func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error
 	if err != nil {
 		return err
 	}
-	if err := r.each(func(t *target) error { return t.Check(ctx, contents, t.destination.Readable()) }); err != nil {
+	err = r.each(ctx, func(ctx context.Context, own *replica.Replica, d spec.Destination, progress io.Writer) error {
+		if !d.Readable() {
+			return own.CheckSize(ctx, contents)
+		}
+		return own.Read(ctx, contents, progress)
+	})
+	if err != nil {
 		return err
 	}
 	if err := r.sign(ctx, job, origin, contents); err != nil {
@@ -105,7 +111,11 @@ func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error
 	if err := r.saveIntent(ctx); err != nil {
 		return err
 	}
-	return r.each(func(t *target) error { return t.Publish(ctx, r.claim.Intent.Entry) })
+	entry := r.claim.Intent.Entry
+	return r.each(ctx, func(ctx context.Context, own *replica.Replica, d spec.Destination, _ io.Writer) error {
+		own.Relock(d)
+		return own.Publish(ctx, entry)
+	})
 }
 
 func (r *run) origin(job declared.Job, dump engine.Dump) archive.Origin {

@@ -21,38 +21,51 @@ import (
 
 // conclude commits a backup that has a complete copy, or else removes all that
 // the run wrote, and records the result. Copies that failed are left to upkeep.
-func (r *run) conclude(ctx context.Context, failure error, afterSuccess func()) error {
+func (r *run) conclude(ctx context.Context, failure error, afterSuccess func()) (err error) {
 	result := &r.claim.Run
-	if errors.Is(failure, queue.ErrLeaseLost) {
-		// Whoever took over has seen no sidecar in the intent, and may have cleaned up before these were written.
-		return errors.Join(failure, r.abandon(ctx))
-	}
-	if failure == nil {
-		if err := r.commit(ctx); err != nil {
-			return err
+	switch {
+	case errors.Is(failure, queue.ErrLeaseLost):
+		err = failure
+	case failure != nil:
+		err = r.abandon(ctx, failure)
+	default:
+		if err = r.commit(ctx); err == nil && result.Suspect == "" {
+			afterSuccess()
 		}
 		if failure = r.failures(); failure != nil {
 			result.Status = queue.Partial
 		}
-		if result.Suspect == "" {
-			afterSuccess()
-		}
-	} else {
-		result.Artifact = ""
-		r.Record(ctx, audit.Event{Type: audit.BackupFailed, Actor: result.Actor, Schedule: result.Schedule, Detail: failure.Error()})
-		if err := r.abandon(ctx); err != nil {
-			return err
-		}
+	}
+	if errors.Is(err, queue.ErrLeaseLost) {
+		// Whoever took over may have completed the backup, or cleaned up before all this was written.
+		return errors.Join(err, r.eachWritten(func(t *target) error { return upkeep.AbandonLater(ctx, r.Process, t.Replica) }))
+	}
+	if err != nil {
+		return err
 	}
 	result.End(failure)
 	result.Notes = r.notes.List()
 	return runner.Persist(ctx, r.claim.Finish)
 }
 
-func (r *run) abandon(ctx context.Context) error {
+// abandon first takes the sidecar out of the intent, so that no one completes what is being removed.
+func (r *run) abandon(ctx context.Context, failure error) error {
+	result := &r.claim.Run
+	result.Artifact = ""
+	if entry := &r.claim.Intent.Entry; entry.Sidecar != "" {
+		entry.Sidecar, entry.Signature = "", ""
+		if err := runner.Persist(ctx, r.claim.Save); err != nil {
+			return err
+		}
+	}
+	r.Record(ctx, audit.Event{Type: audit.BackupFailed, Actor: result.Actor, Schedule: result.Schedule, Detail: failure.Error()})
+	return r.eachWritten(func(t *target) error { return upkeep.Abandon(ctx, r.Process, t.Replica, &r.notes) })
+}
+
+func (r *run) eachWritten(do func(*target) error) error {
 	for _, t := range r.targets {
 		if t.written {
-			if err := upkeep.Abandon(ctx, r.Process, t.Replica, &r.notes); err != nil {
+			if err := do(t); err != nil {
 				return err
 			}
 		}

@@ -65,18 +65,28 @@ func Add(ctx context.Context, w store.Workspace, entry Entry) error {
 	return save(ctx, w, entry, store.Absent)
 }
 
+// save marks the entry's lists before it, in case of a crash, and again after
+// it, as someone may have found no reason for the first marks in between.
 func save(ctx context.Context, w store.Workspace, entry Entry, expected store.Version) error {
+	if err := Enlist(ctx, w, entry); err != nil {
+		return err
+	}
+	if err := store.Save(ctx, w, entriesKey(w).Dated(entry.ID), entry, expected); err != nil {
+		return err
+	}
+	_ = Enlist(context.WithoutCancel(ctx), w, entry) // the entry stands, and the daily inspection marks it too
+	return nil
+}
+
+// Enlist puts an entry on the Unsettled and HeldByDeclaration lists, if it belongs there.
+func Enlist(ctx context.Context, w store.Workspace, entry Entry) (err error) {
 	if entry.unsettled() {
-		if err := mark(ctx, w, unsettledKey(w).Child(entry.ID)); err != nil {
-			return err
-		}
+		err = mark(ctx, w, unsettledKey(w).Child(entry.ID))
 	}
-	if entry.heldByDeclaration() {
-		if err := mark(ctx, w, heldKey(w).Child(entry.ID)); err != nil {
-			return err
-		}
+	if err == nil && entry.heldByDeclaration() {
+		err = mark(ctx, w, heldKey(w).Child(entry.ID))
 	}
-	return store.Save(ctx, w, entriesKey(w).Dated(entry.ID), entry, expected)
+	return err
 }
 
 // Update changes an entry by compare-and-swap. An entry left without copies is removed.

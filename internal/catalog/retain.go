@@ -36,7 +36,7 @@ func (c *Catalog) Decide(ctx context.Context, job declared.Job, policy retention
 		a.Sidecar, a.Signature = "", "" // there may be many, and they have been judged
 		artifacts = append(artifacts, a)
 		if a.Series == series && a.Listed() && !accepted {
-			if accepted = a.Eligible(); a.Suspect != "" {
+			if accepted = a.Eligible(); a.Suspect != "" && stopped == "" {
 				stopped = fmt.Sprintf("pruning is stopped until the size recovers or someone runs: agecask accept %s", a.ID)
 			}
 		}

@@ -41,8 +41,12 @@ func (l Lease) End(ctx context.Context, w store.Workspace) error {
 	return w.Delete(ctx, leasesKey(w).Child(l.Process), store.Any)
 }
 
-// Expired reports whether the process has been silent for too long.
-func (l Lease) Expired() bool { return !time.Now().Before(l.ExpiresAt) }
+// Expired reports whether the process has been silent for too long. A lease
+// that was renewed under a wrong clock would otherwise block its work for years.
+func (l Lease) Expired() bool {
+	left := time.Until(l.ExpiresAt)
+	return left <= 0 || left > wrongClock
+}
 
 // Opens reports whether the process holds the identity of one of the recipients.
 func (l Lease) Opens(recipients []digest.SHA256) bool {

@@ -42,7 +42,9 @@ type Request struct {
 
 func requestsKey(w store.Workspace) store.Key { return w.Client("request") }
 
-func cancelKey(w store.Workspace, id string) store.Key { return w.Client("cancel").Child(id) }
+func cancelsKey(w store.Workspace) store.Key { return w.Client("cancel") }
+
+func cancelKey(w store.Workspace, id string) store.Key { return cancelsKey(w).Child(id) }
 
 // Submit queues a request, and returns it with its id.
 func Submit(ctx context.Context, w store.Workspace, r Request) (Request, error) {
@@ -88,7 +90,22 @@ func (c Cancelled) Error() string { return "cancelled by " + c.Actor }
 
 // Cancel asks whoever has or takes a run to end it.
 func Cancel(ctx context.Context, w store.Workspace, id, actor string) error {
-	return store.Save(ctx, w, cancelKey(w, id), Cancelled{actor}, store.Any)
+	if err := store.Save(ctx, w, cancelKey(w, id), Cancelled{actor}, store.Any); err != nil {
+		return err
+	}
+	w.Announce(ctx)
+	return nil
+}
+
+// Cancellations returns the ids of the runs that someone wants ended, in order.
+func Cancellations(ctx context.Context, w store.Workspace) ([]string, error) {
+	return w.List(ctx, cancelsKey(w))
+}
+
+// Cancellation returns who has cancelled a run, or store.ErrNotFound.
+func Cancellation(ctx context.Context, w store.Workspace, id string) (Cancelled, error) {
+	cancelled, _, err := store.Load[Cancelled](ctx, w, cancelKey(w, id))
+	return cancelled, err
 }
 
 const cancelPoll = 500 * time.Millisecond
@@ -97,7 +114,7 @@ const cancelPoll = 500 * time.Millisecond
 func WatchCancel(ctx context.Context, w store.Workspace, id string) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	look := func() {
-		if cancelled, _, err := store.Load[Cancelled](ctx, w, cancelKey(w, id)); err == nil {
+		if cancelled, err := Cancellation(ctx, w, id); err == nil {
 			cancel(cancelled)
 		}
 	}

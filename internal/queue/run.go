@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,6 +46,8 @@ type Run struct {
 	Suspect    string    `json:"suspect,omitzero"`
 	Error      string    `json:"error,omitzero"`
 	Notes      []string  `json:"notes,omitempty"`
+	// Process is serving a request that needs no slot.
+	Process string `json:"process,omitzero"`
 }
 
 // Start returns the run of a request, which is the runner's own if it has no id.
@@ -61,7 +64,7 @@ func (r Run) Ended() bool { return r.Status != Queued && r.Status != Running }
 
 // End sets the result. A run that is Partial stays so.
 func (r *Run) End(err error) {
-	r.FinishedAt = time.Now().UTC()
+	r.FinishedAt, r.Process = time.Now().UTC(), ""
 	if err != nil {
 		r.Error = err.Error()
 	}
@@ -93,7 +96,36 @@ func (r Run) Save(ctx context.Context, w store.Workspace) error {
 	if err := store.Save(ctx, w, runsKey(w).Dated(r.ID), r, store.Any); err != nil || !r.Ended() {
 		return err
 	}
-	return errors.Join(w.Delete(ctx, requestsKey(w).Child(r.ID), store.Any), ForgetCancel(ctx, w, r.ID))
+	return r.dequeue(ctx, w)
+}
+
+func (r Run) dequeue(ctx context.Context, w store.Workspace) error {
+	if err := w.Delete(ctx, requestsKey(w).Child(r.ID), store.Any); err != nil {
+		return err
+	}
+	return ForgetCancel(ctx, w, r.ID)
+}
+
+// Begin writes a request's first record, which decides who serves it: all
+// others get ErrTaken. A run that names its Process passes on when that dies.
+func (r Run) Begin(ctx context.Context, w store.Workspace) error {
+	over := false
+	_, err := store.Update(ctx, w, runsKey(w).Dated(r.ID), func(stored *Run) error {
+		if stored.ID != "" {
+			if over = stored.Ended(); stored.Process == "" {
+				return ErrTaken
+			}
+			if alive, err := Alive(ctx, w, stored.Process); err != nil || alive && stored.Process != r.Process {
+				return cmp.Or(err, ErrTaken)
+			}
+		}
+		*stored = r
+		return nil
+	})
+	if over { // whoever ended it may have died before taking it off the queue
+		return cmp.Or(r.dequeue(ctx, w), err)
+	}
+	return err
 }
 
 // FindRun returns a run, which may still be only a request.
@@ -150,10 +182,13 @@ func Runs(ctx context.Context, w store.Workspace, schedule string, limit int) ([
 	}
 	waiting := len(runs)
 	for id, err := range store.NewestFirst(ctx, w, runsKey(w)) {
-		if err == nil && len(runs) >= limit && store.IDSecond(id) != store.IDSecond(runs[len(runs)-1].ID) {
+		if err != nil {
+			return nil, err
+		}
+		if len(runs) >= limit && (len(runs) == waiting || store.IDSecond(id) != store.IDSecond(runs[len(runs)-1].ID)) {
 			break
 		}
-		if err = errors.Join(err, add(id, func(Run) bool { return true })); err != nil {
+		if err := add(id, func(Run) bool { return true }); err != nil {
 			return nil, err
 		}
 	}

@@ -72,6 +72,10 @@ func (s Slot) For(created int) Slot {
 	return s
 }
 
+func (s Slot) heldBy(a Active) bool {
+	return s.Active != nil && s.Active.Process == a.Process && s.Active.Run.ID == a.Run.ID
+}
+
 // Claim is one process's hold on a slot.
 type Claim struct {
 	Active
@@ -96,7 +100,7 @@ func Take(ctx context.Context, w store.Workspace, name, process string, run Run,
 func TakeOver(ctx context.Context, w store.Workspace, name, process string, from Active) (*Claim, error) {
 	claim := &Claim{workspace: w, name: name}
 	_, err := store.Update(ctx, w, slotKey(w, name), func(s *Slot) error {
-		if s.Active == nil || s.Active.Process != from.Process || s.Active.Run.ID != from.Run.ID {
+		if !s.heldBy(from) {
 			return ErrTaken
 		}
 		s.Active.Process = process
@@ -108,13 +112,28 @@ func TakeOver(ctx context.Context, w store.Workspace, name, process string, from
 
 func (c *Claim) update(ctx context.Context, change func(*Slot)) error {
 	_, err := store.Update(ctx, c.workspace, slotKey(c.workspace, c.name), func(s *Slot) error {
-		if s.Active == nil || s.Active.Process != c.Process || s.Active.Run.ID != c.Run.ID {
+		if !s.heldBy(c.Active) {
 			return ErrLeaseLost
 		}
 		change(s)
 		return nil
 	})
 	return err
+}
+
+// Watch returns a context that ends with ErrLeaseLost when the slot is taken
+// over, so that a process which was only frozen does not go on beside its successor.
+func (c *Claim) Watch(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	holder := c.Active
+	go func() {
+		for Pause(ctx, LeaseTime/6) == nil {
+			if slot, err := LoadSlot(ctx, c.workspace, c.name); err == nil && !slot.heldBy(holder) {
+				cancel(ErrLeaseLost)
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
 }
 
 // Save stores the run and intent, and fails if the slot has been taken over.

@@ -27,10 +27,20 @@ type Replica struct {
 // New returns the copy that is still to be written to a destination.
 func New(bucket blob.Bucket, d spec.Destination, stem archive.Stem) *Replica {
 	r := &Replica{catalog.Copy{Destination: d.Name, Location: d.Location(), Status: catalog.Pending}, bucket, stem}
+	r.Relock(d)
+	return r
+}
+
+// Relock gives what is written next the destination's Object Lock, unless the
+// copy's own still lasts. S3 refuses a lock that ends in the past.
+func (r *Replica) Relock(d spec.Destination) {
+	if r.LockedUntil.After(time.Now()) {
+		return
+	}
+	r.LockedUntil = time.Time{}
 	if lock := d.LockDuration(); lock > 0 {
 		r.LockedUntil = time.Now().Add(lock).UTC().Truncate(time.Second).Add(time.Second)
 	}
-	return r
 }
 
 func (r *Replica) object() blob.Ref {
@@ -135,15 +145,41 @@ func (r *Replica) Confirm(ctx context.Context, e catalog.Entry, readable bool) e
 // Remove deletes the copy, sidecar first, and any unfinished upload of it.
 func (r *Replica) Remove(ctx context.Context) error {
 	for _, ref := range []blob.Ref{{Key: r.Stem.Sidecar(), Version: r.Versions.Sidecar}, {Key: r.Stem.Signature(), Version: r.Versions.Signature}, r.object()} {
-		stored, err := r.Bucket.Stat(ctx, ref)
-		if err == nil {
-			err = r.Bucket.Delete(ctx, stored.Ref) // by version, or a versioned bucket would only hide it
-		}
-		if err != nil && !errors.Is(err, blob.ErrNotFound) {
+		if err := r.removeVersions(ctx, ref); err != nil {
 			return err
 		}
 	}
 	return r.Abort(ctx)
+}
+
+// maxVersions bounds the work that a bucket's other writers can cause.
+const maxVersions = 100
+
+// removeVersions deletes by version, or a versioned bucket would only hide the
+// object. Each deletion may uncover a version that a repair had written over.
+func (r *Replica) removeVersions(ctx context.Context, ref blob.Ref) error {
+	for range maxVersions {
+		stored, err := r.Bucket.Stat(ctx, ref)
+		if err == nil {
+			err = r.Bucket.Delete(ctx, stored.Ref)
+		}
+		if err != nil && !errors.Is(err, blob.ErrNotFound) {
+			return err
+		}
+		if ref.Version == "" && stored.Version == "" {
+			return nil
+		}
+		ref.Version = ""
+	}
+	return fmt.Errorf("%s has more than %d versions", ref.Key, maxVersions)
+}
+
+// Discard deletes the version that Upload made, so that failed tries do not pile up in a versioned bucket.
+func (r *Replica) Discard(ctx context.Context) error {
+	if r.Versions.Object == "" {
+		return nil
+	}
+	return r.Bucket.Delete(ctx, r.object())
 }
 
 // Abort removes what an interrupted write left unfinished. Where the

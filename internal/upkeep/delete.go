@@ -50,15 +50,19 @@ func (k *keeper) pruneDestination(ctx context.Context, d spec.Destination, decis
 	if !slices.ContainsFunc(decisions, func(x catalog.Decision) bool { return !x.Keep }) {
 		return nil
 	}
-	newest := decisions[slices.IndexFunc(decisions, func(x catalog.Decision) bool { return x.Counted })]
-	if err := k.checkPresent(ctx, newest.Artifact, d); err != nil {
-		return fmt.Errorf("nothing was pruned, as the newest kept backup, %s, cannot be confirmed: %w", newest.Artifact, err)
+	for _, x := range decisions {
+		if !x.Keep || !x.Counted {
+			continue
+		}
+		if err := k.checkPresent(ctx, x.Artifact, d); err != nil {
+			return fmt.Errorf("nothing was pruned, as the kept backup %s cannot be confirmed: %w", x.Artifact, err)
+		}
 	}
 	for _, x := range slices.Backward(decisions) {
 		if x.Keep {
 			continue
 		}
-		err := k.delete(ctx, x.Artifact, actor, func(c catalog.Copy) bool { return c.Location == d.Location() && c.Status == catalog.Good })
+		err := k.delete(ctx, x.Artifact, actor, func(c catalog.Copy) bool { return c.Location == d.Location() })
 		if why, kept := errors.AsType[protected](err); kept {
 			k.notes.Add("kept %s: %v", x.Artifact, why)
 		} else if err != nil && !errors.Is(err, catalog.ErrUnknown) {
@@ -131,7 +135,7 @@ func (k *keeper) delete(ctx context.Context, id, actor string, chosen func(catal
 	if err != nil {
 		return err
 	}
-	return k.finishDeletion(ctx, id)
+	return k.finishDeletion(ctx, id, chosen)
 }
 
 // checkUnwanted covers the time before a declared hold or a requested restore reaches the catalogue.
@@ -154,13 +158,17 @@ func (k *keeper) checkUnwanted(ctx context.Context, id string) error {
 	return err
 }
 
-func (k *keeper) finishDeletion(ctx context.Context, id string) error {
+// finishDeletion leaves the other marked copies to upkeep: their destinations may be down.
+func (k *keeper) finishDeletion(ctx context.Context, id string, chosen func(catalog.Copy) bool) error {
 	a, err := k.catalog.Get(ctx, id)
+	if errors.Is(err, catalog.ErrUnknown) {
+		return nil // upkeep was quicker
+	}
 	if err != nil {
 		return err
 	}
 	for _, stored := range a.Copies {
-		if stored.DeletedBy != "" {
+		if stored.DeletedBy != "" && chosen(stored) {
 			err = errors.Join(err, k.removeCopy(ctx, a, stored))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/audit"
 	"github.com/agecask/terraform-provider-agecask/internal/blob"
@@ -23,11 +24,13 @@ type keeper struct {
 	catalog *catalog.Catalog
 	notes   *queue.Notes
 	buckets map[string]blob.Bucket
+	// inspectionInterval is set for an inspection.
+	inspectionInterval time.Duration
 }
 
 func newKeeper(ctx context.Context, p *runner.Process, set declared.Set, notes *queue.Notes) (*keeper, error) {
 	c, err := catalog.Open(ctx, p.Workspace)
-	return &keeper{p, set, c, notes, map[string]blob.Bucket{}}, err
+	return &keeper{Process: p, set: set, catalog: c, notes: notes, buckets: map[string]blob.Bucket{}}, err
 }
 
 func (k *keeper) bucket(ctx context.Context, d spec.Destination) (_ blob.Bucket, err error) {

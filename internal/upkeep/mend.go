@@ -65,6 +65,7 @@ func Run(ctx context.Context, p *runner.Process, set declared.Set, inspect bool,
 		return err
 	}
 	if inspect {
+		k.inspectionInterval = InspectionInterval(set)
 		err = errors.Join(k.inspectAll(ctx), queue.ExpireRuns(ctx, p.Workspace))
 	}
 	unsettled, listErr := catalog.Unsettled(ctx, p.Workspace)
@@ -86,8 +87,12 @@ func (k *keeper) inspectAll(ctx context.Context) error {
 		if err != nil {
 			return errors.Join(errs, err)
 		}
+		if !k.responsibleFor(a) {
+			continue
+		}
+		errs = errors.Join(errs, catalog.Enlist(ctx, k.Workspace, a.Entry))
 		for _, stored := range a.Copies {
-			if failed[stored.Location] || !k.responsibleFor(a) || a.Facts.ID == "" || stored.Status != catalog.Good && stored.Status != catalog.Damaged {
+			if failed[stored.Location] || a.Facts.ID == "" || stored.Status != catalog.Good && stored.Status != catalog.Damaged {
 				continue
 			}
 			err := k.inspect(ctx, a, stored)
@@ -106,7 +111,8 @@ func (k *keeper) inspect(ctx context.Context, a catalog.Artifact, stored catalog
 	if err != nil {
 		return err
 	}
-	scrubDue := d.ScrubEvery != "" && time.Since(stored.ReadBackAt) >= d.ScrubEvery.Or(0)
+	// A copy is hashed a little after its inspection began, so waiting out the whole time would skip one.
+	scrubDue := d.ScrubEvery != "" && time.Since(stored.ReadBackAt) >= d.ScrubEvery.Or(0)-k.inspectionInterval/2
 	hash := d.Readable() && (stored.ReadBackAt.IsZero() || scrubDue || stored.Status == catalog.Damaged)
 	if !hash && stored.Status == catalog.Damaged {
 		return nil // a right size does not clear it
@@ -127,9 +133,7 @@ func (k *keeper) restoreSidecar(ctx context.Context, a catalog.Artifact, r *repl
 	return k.whilePinned(ctx, a, r.Location, func() error {
 		k.notes.Add("the sidecar or signature of %s in destination %q was written anew: %v", a.ID, d.Name, err)
 		k.Record(ctx, audit.Event{Type: audit.CopyDamaged, Actor: k.Actor(), Artifact: a.ID, Destination: d.Name, Detail: err.Error() + "; written anew"})
-		if r.LockedUntil.Before(time.Now()) {
-			r.LockedUntil = time.Time{}
-		}
+		r.Relock(d)
 		return errors.Join(r.Abort(ctx), r.Publish(ctx, a.Entry))
 	})
 }
@@ -214,8 +218,12 @@ func (k *keeper) copy(ctx context.Context, a catalog.Artifact, from, to *replica
 	if err = errors.Join(err, Report(ctx, k.Process, from, <-read)); err != nil {
 		return err
 	}
-	if err := to.Check(ctx, a.Facts.Contents, d.Readable()); err != nil {
-		return err
+	if err = to.Check(ctx, a.Facts.Contents, d.Readable()); err == nil {
+		to.Relock(d)
+		err = to.Publish(ctx, a.Entry)
 	}
-	return to.Publish(ctx, a.Entry)
+	if err != nil {
+		_ = to.Discard(ctx) // what stays goes with the artifact
+	}
+	return err
 }

@@ -1,0 +1,100 @@
+package daemon
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/agecask/terraform-provider-agecask/internal/backup"
+	"github.com/agecask/terraform-provider-agecask/internal/declared"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+)
+
+// makeBackup is a schedule's own backup, or a requested one.
+type makeBackup struct {
+	job     declared.Job
+	request queue.Request
+}
+
+func (t makeBackup) label() label {
+	return label{
+		subject: subject{slotSubject, t.job.Schedule.Name}, attempt: "backup " + t.request.ID,
+		pool: backupPool, server: t.job.Source.Settings().Server(), ownBackoff: true,
+	}
+}
+
+func (t makeBackup) perform(p *performer) error {
+	name, request := t.job.Schedule.Name, t.request
+	if request.ID == "" {
+		request = queue.Request{Kind: queue.Backup, Actor: "schedule " + name, Schedule: name}
+	}
+	request.Runner = p.Name()
+	run := queue.Start(request)
+	claim, err := queue.Take(p.ctx, p.Workspace, name, p.Lease.Process, run, func(slot *queue.Slot) bool {
+		if *slot = slot.For(t.job.Record.Created().Revision); run.Manual {
+			return true
+		}
+		due := p.isDue(t.job, *slot)
+		slot.Generation = t.job.Generation
+		return due
+	})
+	if err != nil {
+		return err
+	}
+	if err := run.Begin(p.ctx, p.Workspace); errors.Is(err, queue.ErrTaken) { // served or cancelled meanwhile
+		return cmp.Or(claim.Drop(p.ctx), err)
+	} else if err != nil {
+		return err
+	}
+	p.Log.Info("backup started", "run", run.ID, "schedule", name)
+	if err := backup.Run(p.ctx, p.Process, p.set, t.job, claim); err != nil {
+		return err
+	}
+	return p.report(claim.Run)
+}
+
+// skipSchedule is a schedule that is due and cannot run.
+type skipSchedule struct {
+	name   string
+	reason error
+}
+
+func (t skipSchedule) label() label {
+	return label{subject: subject{slotSubject, t.name}, attempt: t.reason.Error(), pool: chorePool}
+}
+
+func (t skipSchedule) perform(*performer) error {
+	return fmt.Errorf("schedule %q is due, and is skipped: %w", t.name, t.reason)
+}
+
+// recoverRun ends the run of a process that is gone, or one whose result this process could not store.
+type recoverRun struct {
+	slot   string
+	active queue.Active
+}
+
+func (t recoverRun) label() label {
+	return label{subject: subject{slotSubject, t.slot}, attempt: "recover " + t.active.Run.ID, pool: chorePool}
+}
+
+func (t recoverRun) perform(p *performer) error {
+	claim, err := queue.TakeOver(p.ctx, p.Workspace, t.slot, p.Lease.Process, t.active)
+	if err != nil {
+		return err
+	}
+	if claim.Run.Kind == queue.Upkeep {
+		return claim.Drop(p.ctx)
+	}
+	if claim.Run.Manual && !claim.Run.Ended() {
+		// Its process may have died just before it would have seen that the request has its result.
+		stored, err := queue.FindRun(p.ctx, p.Workspace, claim.Run.ID)
+		if err == nil && stored.Ended() {
+			return claim.Drop(p.ctx)
+		}
+	}
+	if err := backup.Recover(p.ctx, p.Process, p.set, claim); err != nil {
+		return err
+	}
+	_ = p.report(claim.Run) // the recovery has succeeded, whatever became of the run
+	return nil
+}

@@ -1,0 +1,242 @@
+package daemon
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/audit"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+)
+
+// atEachWrite repeats one backup and prune, with trouble at its first write, then
+// its second, and so on. A crash at a read leaves what one at the next write leaves.
+func atEachWrite(t *testing.T, trouble func(f *fixture, c call, proceed func() error) error, lasting bool) {
+	for n, reached := int32(1), true; reached && !t.Failed(); n++ {
+		t.Run(strconv.Itoa(int(n)), func(t *testing.T) {
+			simulate(t, func(f *fixture) {
+				f.schedule("hourly", keepLast(1))
+				first := f.hourly(1)[0]
+				var writes atomic.Int32
+				f.fault = func(c call, proceed func() error) error {
+					if c.writes() && writes.Add(1) == n {
+						f.t.Logf("trouble at %s %s of %s", c.method, c.key, c.on)
+						return trouble(f, c, proceed)
+					}
+					if lasting && writes.Load() >= n {
+						return errInjected
+					}
+					return proceed()
+				}
+				_ = f.tryOnce() // what counts is what it leaves
+				reached = writes.Load() >= n
+				f.expect(reached || n > 20, "a backup and prune took only %d writes", n)
+				f.expectNoFalseBackup()
+				f.fault = nil
+				f.once()
+				f.expectRecovered(first)
+			})
+		})
+	}
+}
+
+// expectNoFalseBackup holds even before recovery.
+func (f *fixture) expectNoFalseBackup() {
+	f.t.Helper()
+	_, err := os.Stat(f.object("main", f.latest()))
+	f.must(err)
+	for _, name := range f.stored(f.path("main")) {
+		if stem, isSidecar := strings.CutSuffix(name, ".json"); isSidecar {
+			_, objectErr := os.Stat(archive.Stem(stem).Object())
+			_, signatureErr := os.Stat(archive.Stem(stem).Signature())
+			f.must(errors.Join(objectErr, signatureErr))
+		}
+	}
+}
+
+func (f *fixture) expectRecovered(first string) {
+	f.t.Helper()
+	f.expectSound()
+	f.expect(f.latest() != first, "the backup that was due has not been made")
+	var made int
+	for _, run := range f.backups("hourly") {
+		f.expect(run.Ended(), "run %s is still %s", run.ID, run.Status)
+		if run.Status == queue.Succeeded {
+			made++
+		}
+	}
+	completed := len(f.events(audit.BackupCompleted))
+	f.expect(made == 2 && completed == 2, "%d runs succeeded and %d backups were completed, for two due times", made, completed)
+	report := f.status()
+	f.expect(len(report.Problems)+len(report.Notices) == 0, "status still says: %v %v", report.Problems, report.Notices)
+	pass(time.Hour)
+	f.once()
+	f.expectKept(f.lastBackup("hourly").Artifact)
+}
+
+func TestCrashAtAnyPointIsRecoveredFrom(t *testing.T) {
+	t.Parallel()
+	atEachWrite(t, func(f *fixture, c call, _ func() error) error {
+		if c.on != theStore && (c.method == "Upload" || c.method == "Put") { // as a killed writer leaves it
+			return errors.Join(errInjected, os.WriteFile(f.path(c.on, c.key+".partial"), []byte("half"), 0o600))
+		}
+		return errInjected
+	}, true)
+}
+
+func TestLostReplyToAnyWriteDoesNoHarm(t *testing.T) {
+	t.Parallel()
+	atEachWrite(t, func(_ *fixture, _ call, proceed func() error) error {
+		_ = proceed()
+		return errInjected
+	}, false)
+}
+
+// crashAt is a process that dies just before a call.
+func crashAt(on, method, keyPart string) fault {
+	var dead atomic.Bool
+	return func(c call, proceed func() error) error {
+		if dead.CompareAndSwap(false, c.is(on, method, keyPart)); dead.Load() {
+			return errInjected
+		}
+		return proceed()
+	}
+}
+
+func TestCrashedRunIsReportedAsInterruptedOrCompleted(t *testing.T) {
+	for name, c := range map[string]struct {
+		fault func() fault
+		want  []queue.Status
+	}{
+		"before the sidecar": {func() fault { return crashAt("main", "Put", ".json.sig") }, []queue.Status{queue.Interrupted, queue.Succeeded}},
+		"after the sidecar":  {func() fault { return crashAt(theStore, "Put", "/trail-index/") }, []queue.Status{queue.Succeeded}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(f *fixture) {
+				f.schedule("hourly", paused)
+				f.once()
+				f.schedule("hourly")
+				f.fault = c.fault()
+				f.expect(f.tryOnce() != nil, "the crashed pass succeeded")
+				f.fault = nil
+				f.once()
+				f.expectStatuses("hourly", c.want...)
+				f.expectRun(f.backups("hourly")[0], c.want[0], "the daemon stopped during the run")
+				f.expectKept(f.lastBackup("hourly").Artifact)
+			})
+		})
+	}
+}
+
+// The sidecar lands though its write seems to fail, the clean-up fails too, and then the process dies.
+func TestRecoveryNeverCompletesABackupThatIsBeingRemoved(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		f.schedule("hourly", paused)
+		f.once()
+		request := f.askBackup("hourly")
+		var leftoverSaved atomic.Bool
+		f.fault = func(c call, proceed func() error) error {
+			if leftoverSaved.Load() || c.is("main", "Stat", ".json") {
+				return errInjected
+			}
+			defer leftoverSaved.CompareAndSwap(false, c.is(theStore, "Put", "/leftover/"))
+			return proceed()
+		}
+		f.expect(f.tryOnce() != nil, "the crashed pass succeeded")
+		f.expect(len(f.stored(f.path("main"))) == 3, "the run should have left a whole copy")
+		f.fault = nil
+		f.once()
+		f.expectRun(f.run(request), queue.Interrupted, "")
+		f.expectKept()
+	})
+}
+
+// freeze starts a daemon whose every call blocks from the one that matches until thaw.
+func (f *fixture) freeze(on, method, keyPart string) (thaw func()) {
+	thawed := make(chan struct{})
+	var frozen atomic.Bool
+	f.fault = func(c call, proceed func() error) error {
+		if frozen.CompareAndSwap(false, c.is(on, method, keyPart)); frozen.Load() {
+			<-thawed
+		}
+		return proceed()
+	}
+	f.serve()
+	f.fault = nil
+	thaw = sync.OnceFunc(func() { close(thawed) })
+	f.t.Cleanup(thaw)
+	return thaw
+}
+
+func TestFrozenProcessThatWakesAfterATakeoverLeavesNothingBehind(t *testing.T) {
+	for _, c := range []call{{method: "Upload", key: ".age"}, {method: "Put", key: ".json.sig"}, {method: "Stat", key: ".json.sig"}} {
+		t.Run(c.method, func(t *testing.T) {
+			simulate(t, func(f *fixture) {
+				f.schedule("hourly", paused)
+				f.once()
+				f.schedule("hourly")
+				thaw := f.freeze("main", c.method, c.key)
+				pass(queue.LeaseTime + time.Second)
+				f.once()
+				made := f.latest()
+				thaw()
+				pass(2 * time.Minute)
+				f.expectKept(made)
+				f.expectRun(f.lastBackup("hourly"), queue.Succeeded, "")
+			})
+		})
+	}
+}
+
+func TestRunStopsWhenItsSlotIsTakenOver(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		f.schedule("hourly")
+		uploads := f.gate("main", "Upload", "/hourly/")
+		held := f.fault
+		f.fault = func(c call, proceed func() error) error {
+			return failing(theStore, "Put", "/process/")(c, func() error { return held(c, proceed) })
+		}
+		f.serve()
+		pass(queue.LeaseTime + time.Second)
+		f.expect(uploads.waiting.Load() == 1, "the first process is not uploading")
+		f.fault = nil
+		f.once()
+		pass(10 * time.Second)
+		f.expect(uploads.waiting.Load() == 0, "the first process goes on with a run that is no longer its own")
+		f.expectStatuses("hourly", queue.Interrupted, queue.Succeeded)
+	})
+}
+
+func TestLeaseFromAWrongClockBlocksNothing(t *testing.T) {
+	f := fixtureAt(t, year(2027), func(f *fixture) { f.schedule("hourly") })
+	f.at(year(2099), func() {
+		f.fault = crashAt("main", "Put", ".json.sig")
+		f.expect(f.tryOnce() != nil, "the crashed pass succeeded")
+	})
+	f.at(year(2028), func() {
+		f.fault, f.config.StagingDir = nil, f.path("another-host")
+		f.once()
+		f.expect(len(f.kept()) == 1, "the schedule waits for a process that is gone")
+	})
+}
+
+func TestDaemonOutlastsAnOutageOfTheStore(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		f.schedule("often", every("5m"))
+		f.fault = func(c call, proceed func() error) error {
+			if since := time.Since(year(2000)); c.on == theStore && since > time.Minute && since < 7*time.Minute {
+				return errInjected
+			}
+			return proceed()
+		}
+		f.serve()
+		pass(11 * time.Minute)
+		f.expectStarts("often", 0, 7*time.Minute, 10*time.Minute)
+	})
+}
