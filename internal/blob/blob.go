@@ -80,6 +80,11 @@ func Open(ctx context.Context, d spec.Destination) (Bucket, error) {
 	return openS3(ctx, *d.S3)
 }
 
+type readCloser struct {
+	io.Reader
+	io.Closer
+}
+
 // ErrTooLarge is returned by ReadSmall for an object over its limit.
 var ErrTooLarge = errors.New("the object is over the size limit")
 

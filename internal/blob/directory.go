@@ -131,10 +131,7 @@ func (d directory) Get(ctx context.Context, ref Ref, offset, length int64) (io.R
 	if err != nil {
 		return nil, d.explain(ref.Key, err)
 	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{io.NewSectionReader(f, offset, length), f}, nil
+	return readCloser{io.NewSectionReader(f, offset, length), f}, nil
 }
 
 func (d directory) Stat(_ context.Context, ref Ref) (Object, error) {
@@ -161,7 +158,8 @@ func (d directory) List(_ context.Context, prefix string) ([]Object, error) {
 	defer root.Close()
 	var objects []Object
 	err = fs.WalkDir(root.FS(), path.Dir(prefix), func(key string, entry fs.DirEntry, err error) error {
-		if key == "lost+found" {
+		// Neither can hold a key, and neither can be read.
+		if entry != nil && entry.IsDir() && (key == "lost+found" || !fs.ValidPath(key)) {
 			return fs.SkipDir
 		}
 		if err == nil && entry.Type().IsRegular() && strings.HasPrefix(key, prefix) && !strings.HasSuffix(key, partialSuffix) {

@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,12 +15,15 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/agecask/terraform-provider-agecask/internal/secret"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 )
 
 type s3Bucket struct {
 	client   *s3.Client
 	settings spec.S3
+	// keyID and key are kept to take them out of what a server says.
+	keyID, key secret.Value
 }
 
 func optional(text string) *string {
@@ -34,6 +38,10 @@ func (b *s3Bucket) root() string {
 }
 
 func (b *s3Bucket) fullKey(key string) *string { return aws.String(b.root() + key) }
+
+func (b *s3Bucket) url(key string) string {
+	return "s3://" + path.Join(b.settings.Bucket, *b.fullKey(key))
+}
 
 func errorCode(err error) string {
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
@@ -54,17 +62,17 @@ func (b *s3Bucket) explain(key string, err error) error {
 	if err == nil {
 		return nil
 	}
-	where := "s3://" + path.Join(b.settings.Bucket, *b.fullKey(key))
+	where := b.url(key)
 	code, status, cause := errorCode(err), httpStatus(err), err
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
-		cause = fmt.Errorf("%s: %s", code, api.ErrorMessage())
+		cause = fmt.Errorf("%s: %s", code, b.keyID.Redact(b.key.Redact(api.ErrorMessage())))
 	} else if send, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
 		cause = send.Err
 	}
 	switch {
 	case code == "NoSuchBucket":
 		return fmt.Errorf("the bucket %q does not exist, and agecask never creates one", b.settings.Bucket)
-	case status == http.StatusNotFound && code != "NoSuchUpload":
+	case code == "NoSuchKey" || code == "NoSuchVersion": // a bare 404 may be a gateway's
 		return fmt.Errorf("%w: %s", ErrNotFound, where)
 	case status == http.StatusForbidden:
 		return fmt.Errorf("%w to %s (%w)", ErrDenied, where, cause)
@@ -73,6 +81,9 @@ func (b *s3Bucket) explain(key string, err error) error {
 }
 
 func (b *s3Bucket) Get(ctx context.Context, ref Ref, offset, length int64) (io.ReadCloser, error) {
+	if length <= 0 {
+		return http.NoBody, nil
+	}
 	out, err := b.client.GetObject(ctx, &s3.GetObjectInput{
 		Bucket: &b.settings.Bucket, Key: b.fullKey(ref.Key), VersionId: optional(ref.Version),
 		Range: aws.String(fmt.Sprintf("bytes=%d-%d", offset, offset+length-1)),
@@ -83,40 +94,57 @@ func (b *s3Bucket) Get(ctx context.Context, ref Ref, offset, length int64) (io.R
 	if err != nil {
 		return nil, b.explain(ref.Key, err)
 	}
-	return out.Body, nil
+	if offset > 0 && !strings.HasPrefix(aws.ToString(out.ContentRange), fmt.Sprintf("bytes %d-", offset)) {
+		return nil, errors.Join(b.explain(ref.Key, errors.New("the server did not send the range that was asked for")), out.Body.Close())
+	}
+	return readCloser{io.LimitReader(out.Body, length), out.Body}, nil
+}
+
+func (b *s3Bucket) head(ctx context.Context, ref Ref) (*s3.HeadObjectOutput, error) {
+	return b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.settings.Bucket, Key: b.fullKey(ref.Key), VersionId: optional(ref.Version)})
 }
 
 func (b *s3Bucket) Stat(ctx context.Context, ref Ref) (Object, error) {
-	out, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.settings.Bucket, Key: b.fullKey(ref.Key), VersionId: optional(ref.Version)})
+	out, err := b.head(ctx, ref)
 	if err == nil {
-		ref.Version = aws.ToString(out.VersionId)
+		ref.Version = cmp.Or(ref.Version, aws.ToString(out.VersionId))
 		return Object{Ref: ref, Size: aws.ToInt64(out.ContentLength), LockedUntil: aws.ToTime(out.ObjectLockRetainUntilDate)}, nil
 	}
-	if status := httpStatus(err); status != http.StatusForbidden && status != http.StatusNotFound {
+	denied := httpStatus(err) == http.StatusForbidden
+	if !denied && httpStatus(err) != http.StatusNotFound {
 		return Object{}, b.explain(ref.Key, err)
 	}
 	// A listing serves credentials that cannot read, and tells a missing object from a missing bucket.
-	objects, listErr := b.List(ctx, ref.Key)
-	if errors.Is(listErr, ErrDenied) {
-		return Object{}, b.explain(ref.Key, err)
-	}
-	if listErr != nil {
-		return Object{}, listErr
+	objects, err := b.List(ctx, ref.Key)
+	if err != nil && (denied || !errors.Is(err, ErrDenied)) {
+		return Object{}, err
 	}
 	for _, o := range objects {
-		if o.Key == ref.Key && (o.Version == ref.Version || (ref.Version == "" || o.Version == "") && !o.Hidden) {
+		if denied && o.Key == ref.Key && (o.Version == ref.Version || (ref.Version == "" || o.Version == "") && !o.Hidden) {
+			o.Version = cmp.Or(ref.Version, o.Version)
 			return o, nil
 		}
 	}
-	return Object{}, fmt.Errorf("%w: %s", ErrNotFound, ref.Key)
+	return Object{}, fmt.Errorf("%w: %s", ErrNotFound, b.url(ref.Key))
+}
+
+// errBrokenListing is a page that the SDK's paginators would take for the last, or ask for again for ever.
+var errBrokenListing = errors.New("the server's listing is incomplete and does not say how to go on")
+
+// markers counts the requests for each page. An empty page may repeat its marker, but not for ever.
+type markers map[string]int
+
+func (m markers) looping(marker string) bool {
+	m[marker]++
+	return m[marker] > requestAttempts
 }
 
 func (b *s3Bucket) List(ctx context.Context, prefix string) ([]Object, error) {
 	var objects []Object
-	pages := s3.NewListObjectVersionsPaginator(b.client, &s3.ListObjectVersionsInput{Bucket: &b.settings.Bucket, Prefix: b.fullKey(prefix)})
-	for first := true; pages.HasMorePages(); first = false {
-		page, err := pages.NextPage(ctx)
-		if status := httpStatus(err); first && (status == http.StatusForbidden || status == http.StatusNotImplemented) {
+	request := s3.ListObjectVersionsInput{Bucket: &b.settings.Bucket, Prefix: b.fullKey(prefix)}
+	for asked := (markers{}); ; {
+		page, err := b.client.ListObjectVersions(ctx, &request)
+		if status := httpStatus(err); request.KeyMarker == nil && (status == http.StatusForbidden || status == http.StatusNotImplemented) {
 			return b.listCurrent(ctx, prefix)
 		}
 		if err != nil {
@@ -125,24 +153,38 @@ func (b *s3Bucket) List(ctx context.Context, prefix string) ([]Object, error) {
 		for _, v := range page.Versions {
 			objects = append(objects, b.listed(v.Key, v.Size, aws.ToString(v.VersionId), !aws.ToBool(v.IsLatest)))
 		}
+		if page.IsTruncated != nil && !*page.IsTruncated {
+			return objects, nil
+		}
+		key, version := aws.ToString(page.NextKeyMarker), aws.ToString(page.NextVersionIdMarker)
+		if key == "" || asked.looping(key+"\x00"+version) {
+			return nil, b.explain(prefix, errBrokenListing)
+		}
+		request.KeyMarker, request.VersionIdMarker = &key, optional(version)
 	}
-	return objects, nil
 }
 
 // listCurrent serves providers without versions, and credentials that may not list them.
 func (b *s3Bucket) listCurrent(ctx context.Context, prefix string) ([]Object, error) {
 	var objects []Object
-	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.settings.Bucket, Prefix: b.fullKey(prefix)})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
+	request := s3.ListObjectsV2Input{Bucket: &b.settings.Bucket, Prefix: b.fullKey(prefix)}
+	for asked := (markers{}); ; {
+		page, err := b.client.ListObjectsV2(ctx, &request)
 		if err != nil {
 			return nil, b.explain(prefix, err)
 		}
 		for _, o := range page.Contents {
 			objects = append(objects, b.listed(o.Key, o.Size, "", false))
 		}
+		if page.IsTruncated != nil && !*page.IsTruncated {
+			return objects, nil
+		}
+		token := aws.ToString(page.NextContinuationToken)
+		if token == "" || asked.looping(token) {
+			return nil, b.explain(prefix, errBrokenListing)
+		}
+		request.ContinuationToken = &token
 	}
-	return objects, nil
 }
 
 func (b *s3Bucket) listed(key *string, size *int64, version string, hidden bool) Object {
@@ -162,6 +204,9 @@ func (b *s3Bucket) Delete(ctx context.Context, ref Ref) error {
 
 func (b *s3Bucket) Abort(ctx context.Context, key string) error {
 	out, err := b.client.ListMultipartUploads(ctx, &s3.ListMultipartUploadsInput{Bucket: &b.settings.Bucket, Prefix: b.fullKey(key)})
+	if errorCode(err) == "NoSuchUpload" { // how some servers say that there are none
+		return nil
+	}
 	if err != nil {
 		return b.explain(key, err)
 	}

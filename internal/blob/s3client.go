@@ -35,23 +35,23 @@ const (
 func openS3(ctx context.Context, settings spec.S3) (Bucket, error) {
 	options := []func(*config.LoadOptions) error{
 		config.WithRegion(settings.Region),
+		config.WithDefaultRegion("us-east-1"),
 		config.WithLogger(logging.Nop{}),
 		config.WithHTTPClient(awshttp.NewBuildableClient()),
 		config.WithRetryer(newRetryer),
 	}
+	id, idErr := secret.Resolve(settings.AccessKeyID)
+	key, keyErr := secret.Resolve(settings.SecretAccessKey)
+	if err := cmp.Or(idErr, keyErr); err != nil {
+		return nil, fmt.Errorf("S3 credentials: %w", err)
+	}
 	if settings.AccessKeyID != nil {
-		id, idErr := secret.Resolve(settings.AccessKeyID)
-		key, keyErr := secret.Resolve(settings.SecretAccessKey)
-		if err := cmp.Or(idErr, keyErr); err != nil {
-			return nil, fmt.Errorf("S3 credentials: %w", err)
-		}
 		options = append(options, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(id.Reveal(), key.Reveal(), "")))
 	}
 	cfg, err := config.LoadDefaultConfig(ctx, options...)
 	if err != nil {
 		return nil, fmt.Errorf("reading the AWS configuration: %w", err)
 	}
-	cfg.Region = cmp.Or(cfg.Region, "us-east-1")
 	if cfg.HTTPClient, err = newGuardedClient(cfg.HTTPClient, settings); err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func openS3(ctx context.Context, settings spec.S3) (Bucket, error) {
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	})
-	return &s3Bucket{client, settings}, nil
+	return &s3Bucket{client, settings, id, key}, nil
 }
 
 func newRetryer() aws.Retryer {

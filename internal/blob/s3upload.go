@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/md5"
+	"crypto/rand"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -26,6 +27,8 @@ const (
 	partMemory  = 512 << 20
 	maxPartSize = 5 << 30
 	abortLimit  = 30 * time.Second
+	// nonceField is metadata by which an upload knows its own object.
+	nonceField = "agecask-upload"
 )
 
 func contentMD5(data []byte) *string {
@@ -56,8 +59,10 @@ func (b *s3Bucket) Put(ctx context.Context, key string, data []byte, lockUntil t
 // Upload is multipart at every size, so that a probe takes the path of the largest backup.
 func (b *s3Bucket) Upload(ctx context.Context, u Upload) (string, error) {
 	mode, until := b.lock(u.LockUntil)
+	nonce := rand.Text()
 	created, err := b.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{
 		Bucket: &b.settings.Bucket, Key: b.fullKey(u.Key), StorageClass: types.StorageClass(b.settings.StorageClass),
+		Metadata:       map[string]string{nonceField: nonce},
 		ObjectLockMode: mode, ObjectLockRetainUntilDate: until,
 		ServerSideEncryption: types.ServerSideEncryption(b.settings.ServerSideEncryption), SSEKMSKeyId: optional(b.settings.KMSKeyID),
 	})
@@ -73,6 +78,10 @@ func (b *s3Bucket) Upload(ctx context.Context, u Upload) (string, error) {
 		})
 		if err == nil {
 			return aws.ToString(done.VersionId), nil
+		}
+		// When the reply is lost, the retry finds the upload gone although the object is complete.
+		if stored, headErr := b.head(ctx, Ref{Key: u.Key}); headErr == nil && stored.Metadata[nonceField] == nonce {
+			return aws.ToString(stored.VersionId), nil
 		}
 		err = b.explain(u.Key, err)
 	}
@@ -90,13 +99,13 @@ func (b *s3Bucket) uploadParts(ctx context.Context, u Upload, id *string) ([]typ
 		return nil, err
 	}
 	plan := partPlan{b.settings.MinPartBytes(), b.settings.PartLimit()}
-	if int64(len(first)) == plan.size {
+	if int64(len(first)) == plan.size && u.Estimate != nil {
 		plan = plan.fitted(u.Estimate())
 	}
-	inFlight := int(min(partsInFlight, max(2, partMemory/plan.size)))
-	buffers := make(chan []byte, inFlight+1)
+	held := buffersFor(plan.size)
+	buffers := make(chan []byte, held)
 	buffers <- first
-	for range inFlight {
+	for range held - 1 {
 		buffers <- nil
 	}
 
@@ -105,6 +114,9 @@ func (b *s3Bucket) uploadParts(ctx context.Context, u Upload, id *string) ([]typ
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		for number := 1; ctx.Err() == nil; number++ {
+			for ; held > buffersFor(plan.sizeOf(number)); held-- {
+				<-buffers
+			}
 			data, err := fill(<-buffers, u.Body, plan.sizeOf(number))
 			if err != nil || (len(data) == 0 && number > 1) {
 				return err
@@ -132,6 +144,9 @@ func (b *s3Bucket) uploadParts(ctx context.Context, u Upload, id *string) ([]typ
 	slices.SortFunc(parts, func(a, b types.CompletedPart) int { return cmp.Compare(*a.PartNumber, *b.PartNumber) })
 	return parts, nil
 }
+
+// buffersFor counts the parts in flight and the one being filled.
+func buffersFor(partSize int64) int { return 1 + int(min(partsInFlight, max(2, partMemory/partSize))) }
 
 func (b *s3Bucket) uploadPart(ctx context.Context, key string, id *string, number int32, data []byte) (types.CompletedPart, error) {
 	out, err := b.client.UploadPart(ctx, &s3.UploadPartInput{

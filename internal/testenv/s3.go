@@ -15,8 +15,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
@@ -113,15 +115,27 @@ func (s S3Server) NewBucket(t testing.TB, objectLock bool) *spec.S3 {
 	}
 }
 
-// Proxy puts a handler in front of the server, to watch requests or inject faults, and returns its endpoint.
-func (s S3Server) Proxy(t testing.TB, handle func(w http.ResponseWriter, r *http.Request, server http.Handler)) string {
+// Handler passes requests on to the server.
+func (s S3Server) Handler(t testing.TB) http.Handler {
 	t.Helper()
 	target, err := url.Parse(s.Endpoint)
 	Must(t, err)
-	server := &httputil.ReverseProxy{
+	return &httputil.ReverseProxy{
 		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = target.Scheme, target.Host },
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 	}
+}
+
+// Resign signs a request again after a proxy has changed it.
+func Resign(r *http.Request) error {
+	return v4.NewSigner().SignHTTP(r.Context(), aws.Credentials{AccessKeyID: AccessKey, SecretAccessKey: SecretKey},
+		r, r.Header.Get("X-Amz-Content-Sha256"), "s3", "us-east-1", time.Now())
+}
+
+// Proxy puts a handler in front of the server, to watch requests or inject faults, and returns its endpoint.
+func (s S3Server) Proxy(t testing.TB, handle func(w http.ResponseWriter, r *http.Request, server http.Handler)) string {
+	t.Helper()
+	server := s.Handler(t)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, server) }))
 	t.Cleanup(func() { proxy.CloseClientConnections(); proxy.Close() })
 	return proxy.URL
