@@ -43,7 +43,7 @@ func Zone(name string) (*time.Location, error) {
 	return zone, nil
 }
 
-var cronParser = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom)
+var cronParser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom)
 
 // Cron follows a five-field expression on the wall clock of zone. A time that
 // a change of clocks skips is due at the change, and one that it repeats is due

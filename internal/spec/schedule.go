@@ -139,7 +139,7 @@ func (s Schedule) Validate() Problems {
 			c.at("recipients").failf("a schedule needs 1 to 100 recipients")
 		}
 		c.at("recipients").report(keys.CheckMix(s.Keys()))
-		s.Timing.check(c)
+		s.check(c)
 		c.optional("timeout", string(s.Timeout), lasting("1s", "366d"))
 		c.between("compression_level", s.CompressionLevel, 0, 9)
 		c.optional("bandwidth_limit", string(s.BandwidthLimit), sized("1KB", "1EB"))

@@ -15,7 +15,7 @@ const recordFormat = 1
 // concerns that record alone, and not the store.
 var ErrBadRecord = errors.New("unusable record")
 
-// ErrUnchanged, returned by an Update's function, ends it without a write.
+// ErrUnchanged is how an Update's function ends it without a write.
 var ErrUnchanged = errors.New("nothing to change")
 
 type envelope struct {
