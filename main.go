@@ -5,13 +5,11 @@ import (
 	"context"
 	"log"
 
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
-
 	"github.com/agecask/terraform-provider-agecask/provider"
 )
 
 func main() {
-	if err := providerserver.Serve(context.Background(), provider.New, providerserver.ServeOpts{Address: provider.Address}); err != nil {
+	if err := provider.Serve(context.Background()); err != nil {
 		log.Fatal(err)
 	}
 }

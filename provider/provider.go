@@ -22,8 +22,8 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/version"
 )
 
-// Address is the provider's source in required_providers.
-const Address = "terraform.local/agecask/agecask"
+// address is the provider's source in required_providers.
+const address = "terraform.local/agecask/agecask"
 
 type agecask struct{}
 
