@@ -22,6 +22,8 @@ const (
 	fullRefresh = time.Minute
 	// reprobe is how often a source's fingerprint is published anew.
 	reprobe = time.Hour
+	// interruptPatience is how long interrupted work gets to clean up. A call into a dead mount never returns.
+	interruptPatience = 2 * time.Minute
 )
 
 // ErrSomeFailed is how a single pass ends when not all of its work succeeded.
@@ -33,19 +35,26 @@ type daemon struct {
 	once time.Time
 	view *view
 
+	// announcement is the one that the view was read after.
 	announcement        store.Version
 	readAt, refreshedAt time.Time
-	staleSlots          []string
-	changed             bool
-	running             map[subject]label
-	resting             map[label]rest
-	results             chan result
-	readings, failures  int
-	lastComplaint       string
+	readings            int
+	// changed and staleSlots say what the next refresh has to catch up with.
+	changed    bool
+	staleSlots []string
+
+	running map[subject]label
+	resting map[label]rest
+	results chan result
+	// ended is closed when no one takes results any more.
+	ended chan struct{}
+
+	failures      int
+	lastComplaint string
 }
 
 func newDaemon(p *runner.Process) *daemon {
-	return &daemon{Process: p, running: map[subject]label{}, resting: map[label]rest{}, results: make(chan result)}
+	return &daemon{Process: p, running: map[subject]label{}, resting: map[label]rest{}, results: make(chan result), ended: make(chan struct{})}
 }
 
 // Run serves until stop ends, and then lets running work finish within the
@@ -110,9 +119,19 @@ func (d *daemon) drain(abort context.Context, interrupt context.CancelCauseFunc)
 	}
 	grace, cancel := context.WithTimeout(abort, d.Config.Grace())
 	defer cancel()
-	defer context.AfterFunc(grace, func() { interrupt(queue.ErrInterrupted) })()
-	for len(d.running) > 0 {
-		d.collect(<-d.results)
+	defer close(d.ended)
+	var giveUp <-chan time.Time
+	for graceOver := grace.Done(); len(d.running) > 0; {
+		select {
+		case r := <-d.results:
+			d.collect(r)
+		case <-graceOver:
+			interrupt(queue.ErrInterrupted)
+			graceOver, giveUp = nil, time.After(interruptPatience)
+		case <-giveUp:
+			d.Log.Error("stopping without work that does not respond; the next daemon recovers it", "tasks", len(d.running))
+			return
+		}
 	}
 }
 

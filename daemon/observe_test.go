@@ -188,3 +188,12 @@ func (f *fixture) receipt(requestID string) review.Receipt {
 	f.must(err)
 	return receipt
 }
+
+func (f *fixture) job(schedule string) declared.Job {
+	f.t.Helper()
+	set, err := declared.Load(ctx, f.w)
+	f.must(err)
+	job, err := set.Job(schedule)
+	f.must(err)
+	return job
+}

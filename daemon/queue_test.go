@@ -210,6 +210,24 @@ func TestShutdownLetsWorkFinishWithinTheGraceAndInterruptsTheRest(t *testing.T) 
 	})
 }
 
+func TestShutdownDoesNotWaitForEverOnADeadMount(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		mounted := make(chan struct{})
+		f.fault = func(c call, proceed func() error) error {
+			if c.on == "main" {
+				<-mounted
+			}
+			return proceed()
+		}
+		stop := f.serve()
+		pass(time.Second)
+		mount := time.AfterFunc(time.Hour, func() { close(mounted) })
+		stop()
+		f.expect(mount.Reset(0), "the daemon waited for the mount")
+		pass(time.Second)
+	})
+}
+
 func TestAbortInterruptsAtOnce(t *testing.T) {
 	simulate(t, func(f *fixture) {
 		f.schedule("stuck")

@@ -37,7 +37,12 @@ func (d *daemon) dispatch(ctx context.Context) {
 		load[l.pool]++
 		servers[l.server]++
 		p := &performer{d.Process, ctx, d.view.set, d.isDue}
-		go func() { d.results <- result{t, t.perform(p)} }()
+		go func() {
+			select {
+			case d.results <- result{t, t.perform(p)}:
+			case <-d.ended:
+			}
+		}()
 	}
 }
 

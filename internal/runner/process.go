@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -45,6 +46,8 @@ type Process struct {
 	Log        hclog.Logger
 	Lease      queue.Lease
 	Trail      *audit.Trail
+	// Deleting has the ids of the artifacts that this process is deleting, which its upkeep leaves alone.
+	Deleting sync.Map
 
 	stopRenewing func()
 }

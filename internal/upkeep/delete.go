@@ -106,6 +106,8 @@ func Delete(ctx context.Context, p *runner.Process, id, actor string, notes *que
 // delete marks the chosen copies first. From then on no restore or hold can be
 // accepted against them, and upkeep finishes what fails here.
 func (k *keeper) delete(ctx context.Context, id, actor string, chosen func(catalog.Copy) bool) error {
+	k.Deleting.Store(id, true)
+	defer k.Deleting.Delete(id)
 	if err := k.checkUnwanted(ctx, id); err != nil {
 		return err
 	}
@@ -173,6 +175,21 @@ func (k *keeper) finishDeletion(ctx context.Context, id string, chosen func(cata
 		}
 	}
 	return errors.Join(err, catalog.Settle(ctx, k.Workspace, id))
+}
+
+// resumeDeletion looks again, as a deletion that was under way may have ended since the artifact was read.
+func (k *keeper) resumeDeletion(ctx context.Context, a catalog.Artifact, stored catalog.Copy) error {
+	if _, underWay := k.Deleting.Load(a.ID); underWay {
+		return nil
+	}
+	entry, err := catalog.Load(ctx, k.Workspace, a.ID)
+	if errors.Is(err, catalog.ErrUnknown) || err == nil && entry.CopyAt(stored.Location) == nil {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return k.removeCopy(ctx, a, stored)
 }
 
 // removeCopy records the deletion before the entry goes, so that no backup vanishes without a record.

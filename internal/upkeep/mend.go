@@ -96,7 +96,7 @@ func (k *keeper) inspectAll(ctx context.Context) error {
 				continue
 			}
 			err := k.inspect(ctx, a, stored)
-			if status, isVerdict := replica.Verdict(err); isVerdict && stored.Status == catalog.Good {
+			if status, isVerdict := replica.Verdict(err); isVerdict && stored.Status == catalog.Good && k.stillWanted(ctx, a.ID, stored.Location) {
 				k.notes.Add("the copy of %s in destination %q is %s: %v", a.ID, stored.Destination, status, err)
 			} else if err != nil && !isVerdict {
 				failed[stored.Location], errs = true, errors.Join(errs, fmt.Errorf("destination %q: %w", stored.Destination, err))
@@ -104,6 +104,13 @@ func (k *keeper) inspectAll(ctx context.Context) error {
 		}
 	}
 	return errors.Join(errs, errors.Join(k.catalog.Skipped...))
+}
+
+// stillWanted tells a lost copy from one that was pruned while it was looked at.
+func (k *keeper) stillWanted(ctx context.Context, id string, at spec.Location) bool {
+	entry, err := catalog.Load(ctx, k.Workspace, id)
+	stored := entry.CopyAt(at)
+	return err == nil && stored != nil && stored.Status != catalog.Deleting
 }
 
 func (k *keeper) inspect(ctx context.Context, a catalog.Artifact, stored catalog.Copy) error {
@@ -164,7 +171,7 @@ func (k *keeper) mend(ctx context.Context, id string, failed map[spec.Location]b
 		var copyErr error
 		switch {
 		case stored.DeletedBy != "":
-			copyErr = k.removeCopy(ctx, a, stored)
+			copyErr = k.resumeDeletion(ctx, a, stored)
 		case stored.Status != catalog.Good && stored.Status != catalog.Forgotten:
 			copyErr = k.whilePinned(ctx, a, stored.Location, func() error { return k.repair(ctx, a, stored) })
 		}
