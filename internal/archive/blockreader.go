@@ -30,7 +30,7 @@ func (b *readBlock) inflate() error {
 	}
 	if err == nil {
 		var beyond [1]byte
-		if n, endErr := b.inflater.Read(beyond[:]); n != 0 || endErr != io.EOF {
+		if n, endErr := b.inflater.Read(beyond[:]); n != 0 || endErr != io.EOF { //nolint:errorlint // a wrapped EOF is a failure, not the end
 			err = errors.New("wrong length or checksum")
 		}
 	}

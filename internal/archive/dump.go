@@ -30,7 +30,7 @@ func (w *Writer) AddDump(stream io.Reader) error {
 	spare := make([]byte, 0, dumpPieceSize)
 	for number := int64(1); ; number++ {
 		p := <-next
-		if p.err != nil && p.err != io.EOF {
+		if p.err != nil && p.err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure, not the end
 			return p.err
 		}
 		if p.err == nil {
@@ -42,7 +42,7 @@ func (w *Writer) AddDump(stream io.Reader) error {
 				return err
 			}
 		}
-		if p.err == io.EOF {
+		if p.err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure, not the end
 			return nil
 		}
 		spare = p.data
@@ -69,7 +69,7 @@ func (d *dumpReader) Read(p []byte) (int, error) {
 		}
 	}
 	n, err := d.archive.Read(p)
-	if d.open = err != io.EOF; !d.open {
+	if d.open = err != io.EOF; !d.open { //nolint:errorlint // a wrapped EOF is a failure, not the end
 		err = nil
 	}
 	return n, err

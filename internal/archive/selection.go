@@ -213,7 +213,7 @@ func (s pathSet) covers(name string) bool {
 			return true
 		}
 	}
-	return false
+	return s.chosen[Root]
 }
 
 // admit reports whether a member is needed, and notes that it was seen.

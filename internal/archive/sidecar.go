@@ -124,7 +124,13 @@ type TrailHead struct {
 }
 
 // Encode returns the bytes that are signed and stored.
-func (s Sidecar) Encode() ([]byte, error) { return encodeJSON(s) }
+func (s Sidecar) Encode() ([]byte, error) {
+	data, err := encodeJSON(s)
+	if len(data) > MaxSidecarSize {
+		return nil, fmt.Errorf("the sidecar would be over %d KiB, which no restore accepts; use fewer recipients", MaxSidecarSize>>10)
+	}
+	return data, err
+}
 
 func encodeJSON[T Sidecar | Manifest](value T) ([]byte, error) {
 	var text strings.Builder
