@@ -15,8 +15,11 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/secret"
 )
 
-// maxStderr is how much of a tool's complaints is kept.
-const maxStderr = 4 << 10
+// Of a tool's complaints, maxStderr is read and maxComplaints is shown.
+const (
+	maxStderr     = 1 << 20
+	maxComplaints = 4 << 10
+)
 
 // Command is one run of a database's own tool. It ends with its context, and with this process.
 type Command struct {
@@ -29,6 +32,8 @@ type Command struct {
 	Stdin io.Reader
 	// Secret is removed from what the tool prints.
 	Secret secret.Value
+	// Censor, if set, removes from the complaints what may quote the data.
+	Censor func(string) string
 
 	stderr headBuffer
 }
@@ -36,14 +41,23 @@ type Command struct {
 type headBuffer struct{ kept []byte }
 
 func (b *headBuffer) Write(p []byte) (int, error) {
-	b.kept = append(b.kept, p[:min(len(p), 2*maxStderr-len(b.kept))]...)
+	b.kept = append(b.kept, p[:min(len(p), maxStderr-len(b.kept))]...)
 	return len(p), nil
 }
 
 // Complaints returns what the tool wrote to its standard error.
 func (c *Command) Complaints() string {
 	text := c.Secret.Redact(string(c.stderr.kept))
-	return strings.TrimSpace(strings.ToValidUTF8(text[:min(len(text), maxStderr)], "?"))
+	if len(c.stderr.kept) == maxStderr { // the cut may have gone through the secret
+		text = text[:max(0, len(text)-len(c.Secret.Reveal()))]
+	}
+	if c.Censor != nil {
+		text = c.Censor(text)
+	}
+	if len(text) > maxComplaints { // after many warnings, the reason comes last
+		text = text[:maxComplaints/2] + " … " + text[len(text)-maxComplaints/2:]
+	}
+	return strings.TrimSpace(strings.ToValidUTF8(text, "?"))
 }
 
 // Output runs the tool and returns what it printed.

@@ -16,19 +16,30 @@ import (
 
 // Resolve follows the links in as much of a path as exists.
 func Resolve(name string) (string, error) {
-	name = filepath.Clean(name)
+	const maxLinks = 40
+	return resolve(filepath.Clean(name), maxLinks)
+}
+
+func resolve(name string, linksLeft int) (string, error) {
 	resolved, err := filepath.EvalSymlinks(name)
-	if !errors.Is(err, fs.ErrNotExist) {
+	if !errors.Is(err, fs.ErrNotExist) || name == filepath.Dir(name) {
 		return resolved, err
 	}
-	if target, err := os.Readlink(name); err == nil { // a link that outlived its data
-		if !filepath.IsAbs(target) {
-			target = filepath.Join(filepath.Dir(name), target)
-		}
-		return Resolve(target)
+	parent, err := resolve(filepath.Dir(name), linksLeft)
+	if err != nil {
+		return "", err
 	}
-	parent, err := Resolve(filepath.Dir(name))
-	return filepath.Join(parent, filepath.Base(name)), err
+	name = filepath.Join(parent, filepath.Base(name))
+	target, err := os.Readlink(name) // a link may outlive its data
+	switch {
+	case err != nil:
+		return name, nil //nolint:nilerr // not a link
+	case linksLeft == 0:
+		return "", fmt.Errorf("%s: %w", name, unix.ELOOP)
+	case filepath.IsAbs(target):
+		return resolve(filepath.Clean(target), linksLeft-1)
+	}
+	return resolve(filepath.Join(parent, target), linksLeft-1)
 }
 
 // PathFingerprint is the fingerprint of an engine whose data is at a path.
@@ -76,6 +87,9 @@ func (e Env) CheckPathTarget(live string, o spec.RestoreOptions, size int64) err
 	}
 	if _, liveStat, err := nearestExisting(live); err != nil || liveStat.Dev != parentStat.Dev {
 		return errors.Join(err, fmt.Errorf("%s cannot be swapped with %s: it is a mount point, or they are on different file systems", live, o.Into))
+	}
+	if into, err := Resolve(o.Into); err == nil && spec.Within(live, into) {
+		return fmt.Errorf("%s lies inside %s, so the two cannot be swapped", o.Into, live)
 	}
 	for _, own := range e.Own {
 		if path, err := Resolve(own.Path); err == nil && spec.Within(live, path) {

@@ -6,6 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// SetDescriptorLock is the fcntl command for a lock that outlasts the closing of the file's other descriptors.
+const SetDescriptorLock = 90 // F_OFD_SETLK
+
 func renameNoReplace(from, to string) error { return unix.RenamexNp(from, to, unix.RENAME_EXCL) }
 
 func renameExchange(a, b string) error { return unix.RenamexNp(a, b, unix.RENAME_SWAP) }

@@ -6,6 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// SetDescriptorLock is the fcntl command for a lock that outlasts the closing of the file's other descriptors.
+const SetDescriptorLock = unix.F_OFD_SETLK
+
 func renameNoReplace(from, to string) error {
 	return unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE)
 }

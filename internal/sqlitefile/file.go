@@ -13,6 +13,8 @@ import (
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/agecask/terraform-provider-agecask/internal/fsys"
 )
 
 // The files that SQLite keeps beside a database.
@@ -72,6 +74,22 @@ func (f *File) Close() error {
 // Header returns the start of the file, which is empty for a new database.
 func (f *File) Header() ([]byte, error) {
 	return io.ReadAll(io.NewSectionReader(f.file, 0, HeaderSize))
+}
+
+// pinLog takes the lock that every reader of a database in WAL mode holds. While
+// it is held the last writer to close leaves its log, so a writer that came and
+// went is seen, and the log cannot vanish just before SQLite would create it anew.
+// It fails only if a writer holds the file: where the kernel has no such lock, SQLite's must do.
+func (f *File) pinLog() bool {
+	err := f.lockAsReader(syscall.F_RDLCK)
+	return !errors.Is(err, syscall.EAGAIN) && !errors.Is(err, syscall.EACCES)
+}
+
+func (f *File) unpinLog() { _ = f.lockAsReader(syscall.F_UNLCK) } // Close ends it too
+
+func (f *File) lockAsReader(how int16) error {
+	const sharedFirst, sharedSize = 1<<30 + 2, 510 // fixed by SQLite's file format
+	return syscall.FcntlFlock(f.file.Fd(), fsys.SetDescriptorLock, &syscall.Flock_t{Type: how, Start: sharedFirst, Len: sharedSize})
 }
 
 func uri(path, parameters string) string {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"syscall"
 	"time"
 
 	"modernc.org/sqlite"
@@ -134,31 +135,37 @@ func (f *File) snapshot(ctx context.Context, out string, export func(view) error
 // one has the database open, and it is enough to see that it stayed so.
 func (f *File) attempt(out string, export func(view) error) error {
 	path := f.file.Name()
-	before, err := f.state()
-	if err = errors.Join(err, removeIfThere(out)); err != nil {
-		return err
-	}
 	wal, err := f.inWALMode()
 	if err != nil {
 		return err
 	}
+	pinned := wal && f.pinLog()
+	if pinned {
+		defer f.unpinLog()
+	}
+	before, err := f.state()
+	if err = errors.Join(err, removeIfThere(out)); err != nil {
+		return err
+	}
 	hasLog := before[walSuffix] != nil
-	if !wal && !hasLog || hasLog && before[shmSuffix] != nil {
+	if !wal && !hasLog || hasLog && before[shmSuffix] != nil && (pinned || !wal) {
 		err := export(view{path, liveParameters, !hasLog})
 		// These two mean that a crash left something to recover, which a reader may not do.
 		if code := resultCode(err); code != sqlite3.SQLITE_READONLY && code != sqlite3.SQLITE_CANTOPEN {
 			return err
 		}
-		if err := removeIfThere(out); err != nil {
-			return err
-		}
+	}
+	if err := removeIfThere(out); err != nil {
+		return err
 	}
 	if !hasLog && before[journalSuffix] == nil {
 		err := export(view{path, "immutable=1", true})
 		if !f.unchanged(before) {
 			return errChanged
 		}
-		return err
+		if resultCode(err) != sqlite3.SQLITE_CANTOPEN { // as for a path over SQLite's 512 bytes
+			return err
+		}
 	}
 	return f.recoverAside(before, out+"-recovery", export)
 }
@@ -197,7 +204,7 @@ func (f *File) state() (fileStates, error) {
 		info, err := os.Stat(f.file.Name() + suffix)
 		if err == nil {
 			states[suffix] = info
-		} else if suffix == "" || !errors.Is(err, fs.ErrNotExist) {
+		} else if suffix == "" || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENAMETOOLONG) {
 			return nil, err
 		}
 	}

@@ -63,7 +63,7 @@ func extract(ctx context.Context, in *archive.Reader, root string, env engine.En
 	_ = unix.Fremovexattr(x.open[0].fd, "system.posix_acl_default")
 	_ = unix.Fremovexattr(x.open[0].fd, "system.posix_acl_access")
 	for {
-		if m, err = in.Next(); err == io.EOF {
+		if m, err = in.Next(); err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure, not the end
 			break
 		}
 		if err = errors.Join(err, context.Cause(ctx)); err != nil {

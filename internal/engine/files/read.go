@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -49,7 +50,7 @@ func (w *walker) addFile(e entry) error {
 		return err
 	}
 	id := inodeOf(&e.stat)
-	if first, seen := w.links[id]; seen && first.changed == e.stat.Ctim {
+	if first, seen := w.links[id]; seen && first.changed == e.stat.Ctim && !w.hasOwnLog(e, first) {
 		if first.left--; first.left == 0 {
 			delete(w.links, id)
 		} else {
@@ -66,6 +67,17 @@ func (w *walker) addFile(e entry) error {
 		w.links[inodeOf(&e.stat)] = firstLink{e.name, uint64(e.stat.Nlink) - 1, e.stat.Ctim} //nolint:unconvert // Nlink's width varies
 	}
 	return nil
+}
+
+// hasOwnLog reports whether e is a database with a log that its first name did not have beside it.
+func (w *walker) hasOwnLog(e entry, first firstLink) bool {
+	return w.snapshots[first.name] && slices.ContainsFunc(sqlitefile.CompanionSuffixes, e.hasSibling)
+}
+
+func (e entry) hasSibling(suffix string) bool {
+	var st unix.Stat_t
+	err := unix.Fstatat(e.dir, e.base+suffix, &st, unix.AT_SYMLINK_NOFOLLOW)
+	return !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENAMETOOLONG)
 }
 
 // isDatabaseLog reports whether e is the -wal, -shm or -journal of a database
@@ -134,7 +146,7 @@ func (w *walker) inspect(fd int, e *entry) (m archive.Member, head []byte, err e
 		return m, nil, err
 	}
 	n, err := descriptor(fd).ReadAt(w.buffer, 0)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return m, w.buffer[:n], err
@@ -235,7 +247,7 @@ func (w *walker) addDatabase(fd int, e entry, m archive.Member) (err error) {
 	case errors.Is(err, sqlitefile.ErrNotADatabase):
 		w.env.Note("%q is not a sound SQLite database, and is stored as it is", w.path(e))
 		return w.addLarge(fd, e, m)
-	case errors.Is(err, unix.ENOENT):
+	case err != nil && !e.hasSibling(""): // the error alone may mean that the staging directory is gone
 		return unix.ENOENT
 	case err != nil:
 		return fmt.Errorf("%w; to leave it out, add it to exclude", err)

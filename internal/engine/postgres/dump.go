@@ -14,7 +14,7 @@ import (
 const describeDatabase = `
 	SELECT pg_database_size(oid), jsonb_strip_nulls(jsonb_build_object(
 		'encoding', pg_encoding_to_char(encoding), 'lc_collate', datcollate, 'lc_ctype', datctype,
-		'locale_provider', to_jsonb(d)->>'datlocprovider',
+		'locale_provider', to_jsonb(d)->>'datlocprovider', 'icu_rules', to_jsonb(d)->>'daticurules',
 		'locale', coalesce(to_jsonb(d)->>'datlocale', to_jsonb(d)->>'daticulocale')))
 	FROM pg_database d WHERE datname = current_database()`
 

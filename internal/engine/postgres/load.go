@@ -104,6 +104,9 @@ func (s server) createDatabase(ctx context.Context, conn *pgx.Conn, name string,
 		locale += " LOCALE_PROVIDER libc"
 	case "i":
 		locale += " LOCALE_PROVIDER icu ICU_LOCALE " + literal(settings["locale"])
+		if rules := settings["icu_rules"]; rules != "" {
+			locale += " ICU_RULES " + literal(rules)
+		}
 	case "b":
 		locale += " LOCALE_PROVIDER builtin BUILTIN_LOCALE " + literal(settings["locale"])
 	}

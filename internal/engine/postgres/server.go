@@ -53,7 +53,10 @@ func ParseURL(text string) (spec.Postgres, error) {
 	if err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" {
 		return spec.Postgres{}, errors.New("a PostgreSQL backup is restored into postgres://USER@HOST:PORT/NEW_DATABASE")
 	}
-	query := u.Query()
+	query, err := url.ParseQuery(u.RawQuery)
+	if err != nil { // Query would drop the parameter, which may be sslmode
+		return spec.Postgres{}, errors.New("the URL's parameters are malformed")
+	}
 	if _, has := u.User.Password(); has || query.Has("password") {
 		return spec.Postgres{}, fmt.Errorf("%w; set PGPASSWORD", spec.ErrPasswordInURL)
 	}
@@ -100,7 +103,8 @@ var escapeValue = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
 func setting(keyword, value string) string { return keyword + "='" + escapeValue.Replace(value) + "'" }
 
 func (s server) connect(ctx context.Context, database string) (*pgx.Conn, error) {
-	settings := []string{setting("dbname", database)}
+	// The empty password keeps the runner's own PGPASSWORD from going to a declared host.
+	settings := []string{setting("dbname", database), setting("password", "")}
 	for _, p := range s.parameters() {
 		if p.value != "" {
 			settings = append(settings, setting(p.keyword, p.value))

@@ -80,8 +80,14 @@ func (s server) command(ctx context.Context, path string, args ...string) *engin
 			env = append(env, p.variable+"="+p.value)
 		}
 	}
-	return &engine.Command{Context: ctx, Path: path, Args: args, Env: env, Secret: s.password}
+	env = append(env, "LC_ALL=C") // withoutRows reads English
+	return &engine.Command{Context: ctx, Path: path, Args: args, Env: env, Secret: s.password, Censor: withoutRows}
 }
+
+var rowQuotation = regexp.MustCompile(`(?s)\n(?:DETAIL|CONTEXT):.*?(\npg_(?:dump|restore): |$)`)
+
+// withoutRows drops the parts of a server's error that quote rows, since errors are stored in clear.
+func withoutRows(complaints string) string { return rowQuotation.ReplaceAllString(complaints, "$1") }
 
 // databaseArgument keeps a name with "=" in it from being read as connection settings.
 func databaseArgument(name string) string { return "--dbname=" + setting("dbname", name) }

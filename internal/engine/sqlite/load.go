@@ -41,10 +41,15 @@ func (d database) CheckTarget(_ context.Context, o spec.RestoreOptions, backup a
 
 func (d database) Load(ctx context.Context, job engine.Load) error {
 	into := filepath.Clean(job.Options.Into)
-	built, err := d.env.BuildBeside(into)
+	// A directory keeps the data private until it has its mode, and holds SQLite's own logs.
+	dir, err := d.env.BuildBeside(into)
 	if err != nil {
 		return err
 	}
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	built := filepath.Join(dir, memberName)
 	if err := d.build(ctx, job, built); err != nil {
 		return err
 	}
@@ -71,14 +76,24 @@ func (d database) build(ctx context.Context, job engine.Load, path string) error
 		return err
 	}
 	_, err = io.CopyBuffer(struct{ io.Writer }{f}, r, make([]byte, 256<<10))
-	if err == nil && len(job.Options.Only) > 0 {
+	if err = errors.Join(err, f.Close()); err == nil && len(job.Options.Only) > 0 {
 		err = keepOnly(ctx, path, job.Options.Only)
 	}
-	if err == nil {
-		if err = f.Chown(m.UID, m.GID); errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) {
-			d.env.Note("the database belonged to %d:%d, which this user may not set", m.UID, m.GID)
-			err = nil
-		}
+	if err != nil {
+		return err
+	}
+	return d.finish(path, m)
+}
+
+// finish gives the database its owner and mode, and makes it durable.
+func (d database) finish(path string, m archive.Member) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	if err = f.Chown(m.UID, m.GID); errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) {
+		d.env.Note("the database belonged to %d:%d, which this user may not set", m.UID, m.GID)
+		err = nil
 	}
 	return errors.Join(err, f.Chmod(fs.FileMode(m.Mode).Perm()), fsys.SyncAndClose(f))
 }

@@ -1,0 +1,144 @@
+package files_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/engine"
+	"github.com/agecask/terraform-provider-agecask/internal/engine/enginetest"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+)
+
+// pack makes a backup of a root directory and empty members.
+func (f *fixture) pack(t *testing.T, members ...archive.Member) enginetest.Backup {
+	t.Helper()
+	backup, err := f.Pack(t.Context(), engine.Dump{Write: func(_ context.Context, w *archive.Writer) error {
+		err := w.Add(archive.Member{Name: archive.Root, Type: archive.Directory, Mode: 0o755}, nil)
+		for _, m := range members {
+			err = errors.Join(err, w.Add(m, strings.NewReader("")))
+		}
+		return err
+	}})
+	must(t, err)
+	return backup
+}
+
+func TestExtractionCannotLeaveItsDirectory(t *testing.T) {
+	f := newFixture(t, "echo precious > victim")
+	file := func(name string) archive.Member {
+		return archive.Member{Name: name, Type: archive.Regular, Mode: 0o777}
+	}
+	dir := func(name string) archive.Member {
+		return archive.Member{Name: name, Type: archive.Directory, Mode: 0o777}
+	}
+	symlink := func(name, to string) archive.Member {
+		return archive.Member{Name: name, Type: archive.Symlink, Link: to}
+	}
+	link := func(name, to string) archive.Member {
+		return archive.Member{Name: name, Type: archive.HardLink, Link: to}
+	}
+	before := describe(t, f.Path)
+	for name, members := range map[string][]archive.Member{
+		"dot dot":                  {file("../live/new")},
+		"dot dot as a directory":   {dir("..")},
+		"dot dot inside":           {dir("a"), file("a/../../live/new")},
+		"absolute":                 {file(f.in("new"))},
+		"through a symlink":        {symlink("s", f.Path), file("s/new")},
+		"file over a symlink":      {symlink("s", f.in("victim")), file("s")},
+		"directory over a symlink": {symlink("s", f.Path), dir("s"), file("s/new")},
+		"FIFO over a symlink":      {symlink("s", f.in("victim")), {Name: "s", Type: archive.FIFO, Mode: 0o777}},
+		"hard link out":            {link("h", "../live/victim")},
+		"absolute hard link":       {link("h", f.in("victim"))},
+		"hard link via a symlink":  {symlink("s", f.Path), link("h", "s/victim")},
+		"a second root":            {dir(archive.Root)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			err := f.Restore(f.source(), f.pack(t, members...), spec.RestoreOptions{Into: filepath.Join(f.dir, "copy")})
+			enginetest.WantError(t, err, "restoring")
+			equal(t, "names", names(t, f.dir), "live live/victim")
+			equal(t, "the tree outside", describe(t, f.Path), before)
+			enginetest.Equal(t, "touched", f.Touched, false)
+		})
+	}
+}
+
+func TestUserWhoCannotSetOwnersGetsTheFilesWithoutSetID(t *testing.T) {
+	if rerunUnprivileged(t) {
+		return
+	}
+	f := newFixture(t, "true")
+	backup := f.pack(t,
+		archive.Member{Name: "dir", Type: archive.Directory, Mode: 0o500},
+		archive.Member{Name: "dir/su", Type: archive.Regular, Mode: 0o6555, Xattrs: map[string]string{"user.a": "b"}},
+		archive.Member{Name: "link", Type: archive.HardLink, Link: "dir/su"},
+		archive.Member{Name: "null", Type: archive.CharDevice, Major: 1, Minor: 3},
+	)
+	into := filepath.Join(f.dir, "copy")
+	must(t, f.Restore(f.source(), backup, spec.RestoreOptions{Into: into}))
+	equal(t, "names", names(t, into), "dir dir/su link")
+	equal(t, "mode", shell(t, into, "ls -l link | cut -c1-10"), "-r-xr-xr-x")
+	equal(t, "attributes", strings.Join(xattrs(filepath.Join(into, "link")), " "), "user.a:b")
+	f.WantNote("the owner could not be restored")
+	f.WantNote("a device")
+}
+
+func TestTakenNameIsRefusedUntouched(t *testing.T) {
+	for _, take := range []string{"mkdir copy", "mkdir copy; touch copy/mine", "touch copy", "ln -s nowhere copy"} {
+		f := newFixture(t, "touch a; cd ..; "+take)
+		backup, o := f.BackUp(f.source()), spec.RestoreOptions{Into: filepath.Join(f.dir, "copy") + "/"}
+		before := names(t, f.dir)
+		for _, err := range []error{f.source().CheckTarget(t.Context(), o, backup.Sidecar), f.Load(f.source(), backup, o)} {
+			if !errors.Is(err, engine.ErrExists) || f.Touched {
+				t.Errorf("after %q: got %v, touched %v", take, err, f.Touched)
+			}
+		}
+		equal(t, "names", names(t, f.dir), before)
+	}
+}
+
+func TestRestoreThatCannotFitIsRefused(t *testing.T) {
+	f := newFixture(t, "true")
+	backup := f.BackUp(f.source())
+	backup.Sidecar.DataSize = 1 << 62
+	enginetest.WantError(t, f.Restore(f.source(), backup, spec.RestoreOptions{Into: filepath.Join(f.dir, "new", "copy")}), "free", "reserve")
+	equal(t, "names", names(t, f.dir), "live")
+}
+
+func TestSwap(t *testing.T) {
+	for name, c := range map[string]struct{ since, want string }{
+		"keeps the old tree":  {"mv live/good live/bad", "live live/good old old/bad"},
+		"live path is gone":   {"rm -r live", "live live/good"},
+		"live path is a link": {"mv live/good live/bad; mv live real; ln -s real live", "live old old/bad real real/good"},
+		"link dangles":        {"rm -r live; ln -s gone/real live", "gone gone/real gone/real/good live"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, "touch good")
+			backup := f.BackUp(f.source())
+			shell(t, f.dir, c.since)
+			must(t, f.Restore(f.source(), backup, spec.RestoreOptions{Into: filepath.Join(f.dir, "old"), Swap: true}))
+			equal(t, "names", names(t, f.dir), c.want)
+			enginetest.Equal(t, "touched", f.Touched, true)
+		})
+	}
+}
+
+func TestSwapIsRefusedWhenOwnPathsWouldMove(t *testing.T) {
+	f := newFixture(t, "mkdir store")
+	f.Env.Own = []engine.OwnPath{{Path: f.in("store"), What: "the store", BackedUp: true}}
+	err := f.Restore(f.source(), f.BackUp(f.source()), spec.RestoreOptions{Into: filepath.Join(f.dir, "old"), Swap: true})
+	enginetest.WantError(t, err, "would move", "the store")
+	equal(t, "names", names(t, f.dir), "live live/store")
+}
+
+func TestSwapIsRefusedWhenALinkLeadsIntoTheLiveTree(t *testing.T) {
+	f := newFixture(t, "touch a")
+	must(t, os.Symlink("live", filepath.Join(f.dir, "alias")))
+	err := f.Restore(f.source(), f.BackUp(f.source()), spec.RestoreOptions{Into: filepath.Join(f.dir, "alias", "old"), Swap: true})
+	enginetest.WantError(t, err, "lies inside")
+	equal(t, "names", names(t, f.Path), "a")
+}
