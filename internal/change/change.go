@@ -109,7 +109,7 @@ func useOf(ctx context.Context, w store.Workspace, location spec.Location) (stri
 
 // Source is the Rule for sources.
 func Source(ctx context.Context, w store.Workspace, before, after *spec.Source) ([]string, error) {
-	if before == nil || after == nil || before.Settings().Location() == after.Settings().Location() {
+	if before == nil || after == nil || before.Place() == after.Place() {
 		return nil, nil
 	}
 	count, err := countArtifacts(ctx, w, spec.Selector{Source: before.Name})
