@@ -44,7 +44,7 @@ func (t probe) perform(p *performer) error {
 	}
 	result := upkeep.ProberOf(p.Process, p.set).Probe(p.ctx, t.subject)
 	if p.ctx.Err() != nil {
-		return nil
+		return errUnfinished // an interrupted probe has found out nothing
 	}
 	if err := result.Publish(p.ctx, p.Workspace); err != nil || result.Error == "" {
 		return err

@@ -265,7 +265,8 @@ func TestCopyThatIsLackingIsNotForgottenWhenUpkeepLooksTooEarly(t *testing.T) {
 				return errInjected
 			}
 			if c.is(theStore, "Put", "/catalog/") {
-				time.Sleep(5 * time.Second) // between the mark and the entry
+				f.w.Announce(ctx) // so that the daemon looks between the mark and the entry
+				time.Sleep(5 * time.Second)
 			}
 			return proceed()
 		}

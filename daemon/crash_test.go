@@ -164,6 +164,9 @@ func (f *fixture) freeze(on, method, keyPart string) (thaw func()) {
 	f.fault = func(c call, proceed func() error) error {
 		if frozen.CompareAndSwap(false, c.is(on, method, keyPart)); frozen.Load() {
 			<-thawed
+			if c.is(theStore, "Get", "/slot/") { // it writes on before it learns of the takeover
+				time.Sleep(time.Second)
+			}
 		}
 		return proceed()
 	}

@@ -177,7 +177,7 @@ func TestPruningNeverDeletesABackupFromUnderARestore(t *testing.T) {
 			f.once()
 			resume := make(chan struct{})
 			var calls atomic.Int32
-			f.fault = func(c call, proceed func() error) error {
+			f.fault = func(_ call, proceed func() error) error {
 				if calls.Add(1) == n {
 					<-resume
 				}
