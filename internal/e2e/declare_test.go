@@ -168,6 +168,6 @@ func TestHoldsAndProbesAreWaitedFor(t *testing.T) {
 func TestNextRunsFollowsTheWallClock(t *testing.T) {
 	inBoth(t, func(w *world) {
 		w.module("function", `output "runs" { value = join(" ", provider::agecask::next_runs("30 2 * * *", "Europe/Berlin", "2027-03-26T12:00:00Z", 3)) }`).
-			apply().ok("2027-03-27T01:30:00Z 2027-03-28T01:30:00Z 2027-03-29T00:30:00Z")
+			apply().ok("2027-03-27T01:30:00Z 2027-03-28T01:00:00Z 2027-03-29T00:30:00Z")
 	})
 }

@@ -30,6 +30,30 @@ type Tree interface {
 	ChoosesMembers()
 }
 
+// Server is an Engine whose source is one of several databases.
+type Server interface {
+	Engine
+	// Databases lists, in order, those that hold users' data. It works when the declared one is gone.
+	Databases(ctx context.Context) ([]string, error)
+}
+
+// Remover is an Engine that can take back a restore, as a drill must.
+type Remover interface {
+	Engine
+	// Remove drops what Load made, or began to make, under a name. It succeeds if nothing is there.
+	Remove(ctx context.Context, name string) error
+}
+
+// Querier is an Engine whose restores hold tables.
+type Querier interface {
+	Engine
+	// CountRows counts exactly, for each table of what Load made under a name.
+	CountRows(ctx context.Context, name string) (map[string]int64, error)
+	// Query runs one statement there, read-only, and returns the first column of
+	// its first row as text. NULL and no row are both empty.
+	Query(ctx context.Context, name, statement string) (string, error)
+}
+
 // Env is what the runner's host gives one job.
 type Env struct {
 	Scratch staging.Dir

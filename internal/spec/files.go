@@ -27,6 +27,9 @@ func (f Files) Location() string { return path.Clean(f.Path) }
 // Server implements Settings.
 func (Files) Server() string { return "" }
 
+// Needs implements Settings.
+func (f Files) Needs() Needs { return Needs{Paths: []string{f.Path}} }
+
 // NewName implements Settings.
 func (f Files) NewName(o RestoreOptions, now time.Time) string { return newPath(f.Path, o, now) }
 

@@ -46,6 +46,14 @@ func (p Postgres) Location() string { return p.Server() + "/" + p.Database }
 // Server implements Settings.
 func (p Postgres) Server() string { return net.JoinHostPort(p.Host, p.PortNumber()) }
 
+// Needs implements Settings.
+func (p Postgres) Needs() Needs {
+	return Needs{
+		Paths: present(p.SSLRootCert, p.SSLCert, p.SSLKey), Hosts: []string{p.Server()},
+		Secrets: []*Secret{p.Password}, Address: fmt.Sprintf("%s sslmode=%s sslrootcert=%s", p.Server(), p.TLSMode(), p.SSLRootCert),
+	}
+}
+
 // NewName implements Settings.
 func (p Postgres) NewName(_ RestoreOptions, now time.Time) string {
 	suffix := now.UTC().Format("_restored_20060102_150405")

@@ -27,6 +27,8 @@ type Settings interface {
 	Location() string
 	// Server names what the source shares with others, or is empty.
 	Server() string
+	// Needs is what a backup or a restore asks of the host, the new name aside.
+	Needs() Needs
 	// NewName proposes a name for a restore.
 	NewName(o RestoreOptions, now time.Time) string
 	// ReviewRestore refuses options that cannot work on this target, and
@@ -62,6 +64,9 @@ func (s Source) Place() string {
 	}
 	return settings.Location()
 }
+
+// Needs implements Needy.
+func (s Source) Needs() Needs { return s.Settings().Needs() }
 
 // Kind implements Declaration.
 func (Source) Kind() Kind { return KindSource }

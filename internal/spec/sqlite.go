@@ -19,6 +19,9 @@ func (s SQLite) Location() string { return path.Clean(s.Path) }
 // Server implements Settings.
 func (SQLite) Server() string { return "" }
 
+// Needs implements Settings.
+func (s SQLite) Needs() Needs { return Needs{Paths: []string{s.Path}} }
+
 // NewName implements Settings.
 func (s SQLite) NewName(o RestoreOptions, now time.Time) string { return newPath(s.Path, o, now) }
 

@@ -1,0 +1,33 @@
+package spec
+
+import "slices"
+
+// Needs is all that a declaration asks of the runner's host. The host
+// configuration grants each of these to a workspace, or does not.
+type Needs struct {
+	// Paths are the files and directories that are read or written.
+	Paths []string
+	// Hosts are the servers that are connected to, as host:port.
+	Hosts []string
+	// Secrets point into the declaration, in a fixed order. An entry is nil for a block that is left out.
+	Secrets []*Secret
+	// Address is where the secrets are sent, and how safely. A sealed secret opens for this one alone.
+	Address string
+	// Commands and Hooks are names in the host configuration.
+	Commands, Hooks []string
+	// Namespaces are those of the Kubernetes pods that tools run in.
+	Namespaces []string
+	// AWSChain is the host's own AWS identity, and Store the whole installation's records.
+	AWSChain, Store bool
+}
+
+// Needy is a declaration that a runner acts on with the host's own access.
+type Needy interface {
+	Declaration
+	Needs() Needs
+}
+
+// present drops the values that are left out.
+func present(values ...string) []string {
+	return slices.DeleteFunc(values, func(v string) bool { return v == "" })
+}
