@@ -75,7 +75,7 @@ func drop(ctx context.Context, db *sql.DB, o schemaObject) (err error) {
 	if o.opaque {
 		_, err = db.ExecContext(ctx, "PRAGMA writable_schema = ON; DELETE FROM sqlite_schema WHERE type = 'table' AND name = ?; PRAGMA writable_schema = RESET", o.name)
 	} else {
-		_, err = db.ExecContext(ctx, fmt.Sprintf(`DROP %s IF EXISTS "%s"`, o.kind, strings.ReplaceAll(o.name, `"`, `""`)))
+		_, err = db.ExecContext(ctx, "DROP "+o.kind+" IF EXISTS "+quote(o.name))
 	}
 	return err
 }

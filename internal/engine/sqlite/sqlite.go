@@ -25,7 +25,7 @@ type database struct {
 }
 
 // New returns the engine of a sqlite source.
-func New(settings spec.SQLite, env engine.Env) engine.Engine { return database{settings.Path, env} }
+func New(settings spec.SQLite, env engine.Env) engine.Querier { return database{settings.Path, env} }
 
 func (d database) Fingerprint(context.Context) (string, error) { return engine.PathFingerprint(d.path) }
 

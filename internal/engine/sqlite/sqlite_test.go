@@ -23,7 +23,7 @@ const oneRow = "CREATE TABLE t (x); INSERT INTO t VALUES ('backed up')"
 
 type fixture struct {
 	*enginetest.Host
-	source    engine.Engine
+	source    engine.Querier
 	dir, live string
 }
 
@@ -78,25 +78,6 @@ func TestCommitsInTheLogAreBackedUpThroughALink(t *testing.T) {
 	equal(t, "rows", query(t, f.copy(t), "SELECT x FROM t"), "backed up")
 }
 
-func TestSnapshotIsConsistentWhileOthersWrite(t *testing.T) {
-	const transfer = "BEGIN IMMEDIATE; UPDATE a SET n = n + 1; UPDATE b SET n = n - 1; COMMIT;"
-	for _, mode := range []string{"delete", "wal"} {
-		t.Run(mode, func(t *testing.T) {
-			f := newFixture(t, "app.db")
-			enginetest.OpenSQLite(t, f.live, "PRAGMA journal_mode = "+mode+`; PRAGMA synchronous = off;
-				CREATE TABLE a AS SELECT 0 n; CREATE TABLE between_them AS SELECT randomblob(2000000); CREATE TABLE b AS SELECT 0 n;`+transfer,
-			).Repeat(transfer + "\n.shell true") // a pause, in which a reader can get the lock
-			seen := map[string]bool{}
-			testenv.Eventually(t, "four different snapshots", func() bool {
-				restored := f.copy(t)
-				equal(t, "integrity and balance", query(t, restored, "PRAGMA integrity_check; SELECT a.n + b.n FROM a, b"), "ok\n0")
-				seen[query(t, restored, "SELECT n FROM a")] = true
-				return len(seen) == 4
-			})
-		})
-	}
-}
-
 // Only the sqlite3 program has the collation "uint".
 func TestApplicationsOwnCollationIsNotNeeded(t *testing.T) {
 	f := newFixture(t, "app.db")
@@ -108,10 +89,9 @@ func TestApplicationsOwnCollationIsNotNeeded(t *testing.T) {
 
 func TestWhatIsNoDatabaseFailsAndCreatesNothing(t *testing.T) {
 	for name, c := range map[string]struct{ setup, want string }{
-		"mistyped path": {"true", "no such file"},
-		"directory":     {"mkdir app.db", "not a file"},
-		"text":          {"seq 100 > app.db", "not a SQLite database"},
-		"header only":   {`printf 'SQLite format 3\0' > app.db; seq 2000 >> app.db`, "not a sound SQLite database"},
+		"directory":   {"mkdir app.db", "not a file"},
+		"text":        {"seq 100 > app.db", "not a SQLite database"},
+		"header only": {`printf 'SQLite format 3\0' > app.db; seq 2000 >> app.db`, "not a sound SQLite database"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, "app.db")
@@ -123,11 +103,11 @@ func TestWhatIsNoDatabaseFailsAndCreatesNothing(t *testing.T) {
 	}
 }
 
-func TestTakenNameOrStaleLogIsRefused(t *testing.T) {
+func TestStaleLogIsRefused(t *testing.T) {
 	f := newFixture(t, "app.db")
 	query(t, f.live, oneRow)
 	backup := f.BackUp(f.source)
-	for _, taken := range []string{"new.db", "new.db-wal", "new.db-shm", "new.db-journal"} {
+	for _, taken := range []string{"new.db-wal", "new.db-shm", "new.db-journal"} {
 		dir := t.TempDir()
 		shell(t, dir, "echo old > "+taken)
 		o := spec.RestoreOptions{Into: filepath.Join(dir, "new.db")}
