@@ -50,7 +50,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, dir: t.TempDir()}
-	directory, err := store.Open(f.path("store"))
+	directory, err := store.OpenDirectory(f.path("store"))
 	f.must(err)
 	f.w, err = store.Establish(ctx, &queuedWrites{Store: directory}, "default")
 	f.must(err)

@@ -19,6 +19,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/review"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
+	"github.com/agecask/terraform-provider-agecask/internal/stores"
 	"github.com/agecask/terraform-provider-agecask/internal/version"
 )
 
@@ -106,7 +107,7 @@ func newClient(req provider.ConfigureRequest) (_ *client, err error) {
 		return nil, fmt.Errorf("wait_timeout: %w", err)
 	}
 	c.actor = review.NewActor(cmp.Or(c.Actor, os.Getenv("AGECASK_ACTOR")))
-	c.store, err = store.Open(cmp.Or(c.Store, os.Getenv("AGECASK_STORE")))
+	c.store, err = stores.Open(cmp.Or(c.Store, os.Getenv("AGECASK_STORE")))
 	return c, err
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/review"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
+	"github.com/agecask/terraform-provider-agecask/internal/stores"
 	"github.com/agecask/terraform-provider-agecask/internal/version"
 )
 
@@ -150,7 +151,7 @@ func (a *app) workspace(ctx context.Context) (store.Workspace, error) {
 	if err != nil {
 		return store.Workspace{}, usageError{err}
 	}
-	s, err := store.Open(cmp.Or(a.storeAddress, os.Getenv("AGECASK_STORE")))
+	s, err := stores.Open(cmp.Or(a.storeAddress, os.Getenv("AGECASK_STORE")))
 	if err != nil {
 		return store.Workspace{}, usageError{err}
 	}

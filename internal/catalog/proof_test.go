@@ -34,7 +34,7 @@ func declare[T spec.Declaration](in installation, declaration T) {
 }
 
 func newInstallation(t *testing.T) installation {
-	s, err := store.Open(t.TempDir())
+	s, err := store.OpenDirectory(t.TempDir())
 	must(t, err)
 	w, err := store.Establish(t.Context(), s, spec.DefaultWorkspace)
 	must(t, err)

@@ -25,7 +25,7 @@ func says(t *testing.T, err error, want string) {
 }
 
 func newWorkspace(t *testing.T) store.Workspace {
-	s, err := store.Open(filepath.Join(t.TempDir(), "store"))
+	s, err := store.OpenDirectory(filepath.Join(t.TempDir(), "store"))
 	is(t, err, nil)
 	w, err := store.Establish(t.Context(), s, "default")
 	is(t, err, nil)

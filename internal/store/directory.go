@@ -31,6 +31,12 @@ const (
 // rename into it, so readers need no lock and write nothing.
 type directory struct{ root string }
 
+// OpenDirectory returns the store in a directory without touching it.
+func OpenDirectory(path string) (Store, error) {
+	root, err := filepath.Abs(path)
+	return directory{root}, err
+}
+
 func (d directory) String() string { return d.root }
 
 func (d directory) path(key Key) (string, error) {

@@ -33,10 +33,16 @@ func Load[T any](ctx context.Context, s Store, key Key) (T, Version, error) {
 	if err != nil {
 		return value, Absent, err
 	}
+	value, err = Decode[T](key, data)
+	return value, version, err
+}
+
+// Decode is Load for a record that has been read.
+func Decode[T any](key Key, data []byte) (value T, err error) {
 	if err := decode(data, &value); err != nil {
-		return value, version, fmt.Errorf("%w %s: %w", ErrBadRecord, key, err)
+		return value, fmt.Errorf("%w %s: %w", ErrBadRecord, key, err)
 	}
-	return value, version, nil
+	return value, nil
 }
 
 func decode[T any](data []byte, value *T) error {
@@ -67,21 +73,17 @@ func LoadOrZero[T any](ctx context.Context, s Store, key Key) (T, Version, error
 // LoadAll reads the records below parent, in order of their names. It returns
 // the usable ones also when it returns ErrBadRecord for others.
 func LoadAll[T any](ctx context.Context, s Store, parent Key) ([]T, error) {
-	names, err := s.List(ctx, parent)
+	records, err := GetAll(ctx, s, parent)
 	if err != nil {
 		return nil, err
 	}
 	var values []T
 	var bad []error
-	for _, name := range names {
-		value, _, err := Load[T](ctx, s, parent.Child(name))
-		switch {
-		case err == nil:
+	for _, record := range records {
+		if value, err := Decode[T](parent.Child(record.Name), record.Data); err == nil {
 			values = append(values, value)
-		case errors.Is(err, ErrBadRecord):
+		} else {
 			bad = append(bad, err)
-		case !errors.Is(err, ErrNotFound):
-			return nil, err
 		}
 	}
 	return values, errors.Join(bad...)

@@ -5,9 +5,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
-	"path/filepath"
-	"strings"
 )
 
 // Key names a record. Its elements are joined by slashes.
@@ -48,16 +45,4 @@ type Store interface {
 	List(ctx context.Context, parent Key) ([]string, error)
 	// String is the store's address.
 	String() string
-}
-
-// Open returns the store at an address without touching it.
-func Open(address string) (Store, error) {
-	if address == "" {
-		return nil, errors.New("no store is named: set AGECASK_STORE, --store, or store in the provider block")
-	}
-	if scheme, _, isURL := strings.Cut(address, "://"); isURL {
-		return nil, fmt.Errorf("a store is the path of a directory; %s:// is not supported", scheme)
-	}
-	root, err := filepath.Abs(address)
-	return directory{root}, err
 }

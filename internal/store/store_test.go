@@ -25,7 +25,7 @@ func is(t *testing.T, err, want error) {
 }
 
 func unmade(t *testing.T) Store {
-	s, err := Open(filepath.Join(t.TempDir(), "store"))
+	s, err := OpenDirectory(filepath.Join(t.TempDir(), "store"))
 	is(t, err, nil)
 	return s
 }
@@ -172,13 +172,5 @@ func TestEachAnnouncementDiffers(t *testing.T) {
 		}
 		seen[version] = true
 		w.Announce(t.Context())
-	}
-}
-
-func TestUnusableAddressIsRefusedWithoutItsPassword(t *testing.T) {
-	for _, address := range []string{"", "ftp://user:hunter2@db/store"} {
-		if _, err := Open(address); err == nil || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%q: %v", address, err)
-		}
 	}
 }
