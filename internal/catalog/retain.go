@@ -25,16 +25,23 @@ type Decision struct {
 // Decide applies a policy to a schedule's artifacts on each of its
 // destinations, newest first. It changes nothing.
 func (c *Catalog) Decide(ctx context.Context, job declared.Job, policy retention.Policy) ([]Decision, error) {
-	series := job.Series()
 	var artifacts []Artifact
-	var stopped string
-	accepted := false
 	for a, err := range c.All(ctx, spec.Selector{Schedule: job.Schedule.Name}) {
 		if err != nil {
 			return nil, err
 		}
 		a.Sidecar, a.Signature = "", "" // there may be many, and they have been judged
 		artifacts = append(artifacts, a)
+	}
+	return DecideNewest(job, policy, artifacts), nil
+}
+
+// DecideNewest is Decide for the start of a schedule's listing: no verdict depends on an older artifact.
+func DecideNewest(job declared.Job, policy retention.Policy, artifacts []Artifact) []Decision {
+	series := job.Series()
+	var stopped string
+	accepted := false
+	for _, a := range artifacts {
 		if a.Series == series && a.Listed() && !accepted {
 			if accepted = a.Eligible(); a.Suspect != "" && stopped == "" {
 				stopped = fmt.Sprintf("pruning is stopped until the size recovers or someone runs: agecask accept %s", a.ID)
@@ -58,7 +65,7 @@ func (c *Catalog) Decide(ctx context.Context, job declared.Job, policy retention
 			decisions = append(decisions, Decision{ids[i], job.Schedule.Name, d.Name, verdict.Keep(), append(retention.Verdict{}, verdict...), backups[i].Exempt == ""})
 		}
 	}
-	return decisions, nil
+	return decisions
 }
 
 func exemption(a Artifact, stored Copy, series digest.SHA256) string {

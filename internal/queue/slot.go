@@ -31,6 +31,8 @@ type Slot struct {
 	Generation  int  `json:"generation,omitzero"`
 	Last        *Run `json:"last,omitzero"`
 	LastSuccess *Run `json:"last_success,omitzero"`
+	// Recent is oldest first.
+	Recent []Outcome `json:"recent,omitempty"`
 }
 
 // Active is the run that has a slot.
@@ -175,6 +177,7 @@ func (c *Claim) FinishUpkeep(ctx context.Context, inspected bool) error {
 
 func (s *Slot) record(run Run) {
 	run.Notes = nil
+	s.remember(run)
 	s.Active, s.Last = nil, &run
 	made := run.Status == Succeeded || run.Status == Partial
 	if made {
