@@ -47,6 +47,7 @@ linters:
             - { pkg: github.com/agecask/terraform-provider-agecask/, desc: storage knows nothing above it }
           allow:
             - github.com/agecask/terraform-provider-agecask/internal/digest
+            - github.com/agecask/terraform-provider-agecask/internal/egress
             - github.com/agecask/terraform-provider-agecask/internal/fsys
             - github.com/agecask/terraform-provider-agecask/internal/keys
             - github.com/agecask/terraform-provider-agecask/internal/secret

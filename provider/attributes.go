@@ -42,8 +42,11 @@ func block(description string, a attributes, b blocks) schema.Block {
 }
 
 func secretBlock(description string) schema.Block {
-	return block(description+" Set one of `env` and `file`; both are read on the runner's host.", attributes{
-		"env":  text("The name of an environment variable of the daemon."),
-		"file": text("The absolute path of a file of up to 64 KiB. Line endings around the secret are dropped."),
+	return block(description+" Set one of `env` and `file`, which are read on the runner's host, or `value_wo`.", attributes{
+		"env":              text("The name of an environment variable of the daemon."),
+		"file":             text("The absolute path of a file of up to 64 KiB. Line endings around the secret are dropped."),
+		"value_wo":         schema.StringAttribute{Optional: true, WriteOnly: true, MarkdownDescription: "The secret itself, which the provider seals to `runners`. It never reaches the state; only an ephemeral value also stays out of a saved plan."},
+		"value_wo_version": integer("Required with `value_wo`. Raise it to send a new value."),
+		"runners":          list("Required with `value_wo`. The names of the runners that can open it."),
 	}, nil)
 }

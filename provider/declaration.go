@@ -76,6 +76,11 @@ func (d *declaration[T]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 			resp.Diagnostics.AddAttributeWarning(pathOf(p), "Check "+p.Path[0], sentence(p.Err))
 		}
 	}
+	if d.client != nil && after != nil {
+		if d.planned.note(*after); req.Plan.Raw.Equal(req.State.Raw) {
+			d.planReseal(ctx, *after, resp)
+		}
+	}
 	if d.rule == nil || d.client == nil || !req.Config.Raw.IsFullyKnown() || req.Plan.Raw.Equal(req.State.Raw) {
 		return
 	}
@@ -98,7 +103,7 @@ func (d *declaration[T]) Create(ctx context.Context, req resource.CreateRequest,
 	if failed(&resp.Diagnostics, "Cannot open the store", err) {
 		return
 	}
-	d.write(ctx, w, req.Plan, &resp.State, &resp.Diagnostics, func(value T) (int, error) {
+	d.write(ctx, w, req.Config, req.Plan, &resp.State, &resp.Diagnostics, func(value T) (int, error) {
 		revision, err := declared.Create(ctx, w, value, d.actor.Name)
 		if errors.Is(err, declared.ErrExists) {
 			err = fmt.Errorf("%w in the store. To manage it here, import it: terraform import agecask_%s.<label> %s. If you only changed its address in this configuration, add a moved block", err, d.kind(), value.DeclaredName())
@@ -110,7 +115,7 @@ func (d *declaration[T]) Create(ctx context.Context, req resource.CreateRequest,
 func (d *declaration[T]) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	w, was, ok := d.prior(ctx, req.State, &resp.Diagnostics)
 	if ok {
-		d.write(ctx, w, req.Plan, &resp.State, &resp.Diagnostics, func(value T) (int, error) {
+		d.write(ctx, w, req.Config, req.Plan, &resp.State, &resp.Diagnostics, func(value T) (int, error) {
 			revision, err := declared.Update(ctx, w, value, was.Revision, d.actor.Name)
 			return revision, hintIfStale(err)
 		})
@@ -124,9 +129,9 @@ func hintIfStale(err error) error {
 	return err
 }
 
-func (d *declaration[T]) write(ctx context.Context, w store.Workspace, plan tfsdk.Plan, state *tfsdk.State, diags *diag.Diagnostics, save func(T) (int, error)) {
+func (d *declaration[T]) write(ctx context.Context, w store.Workspace, config tfsdk.Config, plan tfsdk.Plan, state *tfsdk.State, diags *diag.Diagnostics, save func(T) (int, error)) {
 	summary := fmt.Sprintf("Cannot write the %s", d.kind())
-	value, err := decode[T](plan.Raw)
+	value, err := decode[T](config.Raw) // the plan lacks the write-only values
 	if failed(diags, summary, err) {
 		return
 	}
@@ -164,6 +169,9 @@ func (d *declaration[T]) Read(ctx context.Context, req resource.ReadRequest, res
 	stored, exists := record.Current()
 	if !exists {
 		resp.State.RemoveResource(ctx)
+		return
+	}
+	if stored, err = declared.Unsealed(stored); failed(&resp.Diagnostics, summary, err) {
 		return
 	}
 	// The state stays as typed while it says the same, as "" and null do.

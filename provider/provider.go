@@ -83,8 +83,9 @@ func (agecask) Functions(context.Context) []func() function.Function {
 // client is the configured provider.
 type client struct {
 	settings
-	store store.Store
-	actor review.Actor
+	store   store.Store
+	actor   review.Actor
+	planned plannedRunners
 
 	mu        sync.Mutex
 	connected store.Workspace

@@ -36,7 +36,7 @@ func objectOf(structs ...reflect.Type) tftypes.Object {
 	object := tftypes.Object{AttributeTypes: map[string]tftypes.Type{}}
 	for _, t := range structs {
 		for _, field := range reflect.VisibleFields(t) {
-			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" && field.Tag.Get("terraform") != "-" {
 				object.AttributeTypes[name] = typeOf(field.Type)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/agecask/terraform-provider-agecask/internal/audit"
 	"github.com/agecask/terraform-provider-agecask/internal/crosscheck"
+	"github.com/agecask/terraform-provider-agecask/internal/runner"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
 )
@@ -85,10 +86,14 @@ func describe(e audit.Event) string {
 }
 
 func (a *app) auditVerify() *cobra.Command {
-	return a.withJSON(&cobra.Command{
+	return a.withJSON(a.withConfig(&cobra.Command{
 		Use: "verify", Short: "Check signatures and chains, and hold the trail against the catalogue and the destinations", Args: cobra.NoArgs,
 		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, _ []string) error {
-			report, err := crosscheck.Verify(ctx, w)
+			var report crosscheck.Report
+			err := a.onSite(w, nil, func(site *runner.Site) (err error) {
+				report, err = crosscheck.Verify(ctx, w, site.OpenBucket)
+				return err
+			})
 			if err != nil {
 				return err
 			}
@@ -107,5 +112,5 @@ func (a *app) auditVerify() *cobra.Command {
 			}
 			return err
 		}),
-	})
+	}))
 }

@@ -57,7 +57,7 @@ func (a *app) probeFor(ctx context.Context, w store.Workspace, set declared.Set,
 		return ask.Check(ctx, w, set, name, a.actor().Name)
 	}
 	a.warnf("Runner %s has no daemon running, so its probes are made from this host, as this user.", name)
-	err = a.onSite(nil, func(site *runner.Site) error {
+	err = a.onSite(w, nil, func(site *runner.Site) error {
 		probes = upkeep.Prober{Site: site, Set: set, Workspace: w, Runner: name}.ProbeAll(ctx)
 		return nil
 	})

@@ -26,7 +26,8 @@ type runnerFlags struct {
 	serving bool
 }
 
-func (a *app) asRunner(ctx context.Context, w store.Workspace, f runnerFlags, work func(*runner.Process) error) (err error) {
+// asRunner starts a process in w or, for a daemon that was told no workspace, in each one that the host serves.
+func (a *app) asRunner(ctx context.Context, w store.Workspace, f runnerFlags, work func(runner.Processes) error) (err error) {
 	if f.key == "" {
 		return usagef("--key is required: the runner's private key, from agecask keygen runner")
 	}
@@ -43,11 +44,15 @@ func (a *app) asRunner(ctx context.Context, w store.Workspace, f runnerFlags, wo
 	if o.Config, err = host.Load(a.configFile); err != nil {
 		return err
 	}
-	p, err := runner.Start(ctx, o)
+	workspaces := []string{w.Name}
+	if named, _ := a.namedWorkspace(); f.serving && named == "" { // opening w has checked the name
+		workspaces = o.Config.Workspaces()
+	}
+	processes, err := runner.StartEach(ctx, o, workspaces)
 	if err != nil {
 		return err
 	}
-	return errors.Join(work(p), p.Stop(ctx))
+	return errors.Join(work(processes), processes.Stop(ctx))
 }
 
 func (a *app) daemon() *cobra.Command {
@@ -60,11 +65,11 @@ func (a *app) daemon() *cobra.Command {
 			"  agecask daemon --store /var/lib/agecask --key runner.key --once --identity offline.identity",
 		Args: cobra.NoArgs,
 		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, _ []string) error {
-			return a.asRunner(ctx, w, f, func(p *runner.Process) error {
+			return a.asRunner(ctx, w, f, func(processes runner.Processes) error {
 				if once {
-					return daemon.Once(ctx, a.abort, p)
+					return daemon.OnceEach(ctx, a.abort, processes)
 				}
-				return daemon.Run(ctx, a.abort, p)
+				return daemon.RunEach(ctx, a.abort, processes)
 			})
 		}),
 	}
@@ -89,8 +94,8 @@ func (a *app) adopt() *cobra.Command {
 			if adoption.Destination, _, err = declared.Find[spec.Destination](ctx, w, args[0]); err != nil {
 				return err
 			}
-			return a.asRunner(ctx, w, f, func(p *runner.Process) error {
-				adoptees, err := upkeep.Adopt(ctx, p, adoption)
+			return a.asRunner(ctx, w, f, func(processes runner.Processes) error {
+				adoptees, err := upkeep.Adopt(ctx, processes.Of(w.Name), adoption)
 				if adoptees == nil {
 					return err
 				}

@@ -18,6 +18,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/restore"
 	"github.com/agecask/terraform-provider-agecask/internal/runner"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
 )
 
 // readFlags say where a command finds artifacts, and with what it opens them.
@@ -93,18 +94,22 @@ func (a *app) locate(ctx context.Context, f readFlags, id string) (located, erro
 	if l.Proof.Standing != catalog.Proven {
 		return l, fmt.Errorf("artifact %s is not proven: %s", id, l.Proof.Reason)
 	}
-	if l.copies, l.unopened = restore.Copies(ctx, artifacts, l.Artifact, blob.Open); len(l.copies) == 0 {
-		return l, errors.Join(fmt.Errorf("no copy of %s can be read from this host", id), l.unopened)
-	}
-	return l, nil
+	err = a.onSite(w, nil, func(site *runner.Site) error {
+		if l.copies, l.unopened = restore.Copies(ctx, artifacts, l.Artifact, site.OpenBucket); len(l.copies) == 0 {
+			return errors.Join(fmt.Errorf("no copy of %s can be read from this host", id), l.unopened)
+		}
+		return nil
+	})
+	return l, err
 }
 
-func (a *app) onSite(keyFiles []string, work func(*runner.Site) error) error {
+// onSite holds a workspace's declarations to its grant here too: they could otherwise spend this user's secrets.
+func (a *app) onSite(w store.Workspace, keyFiles []string, work func(*runner.Site) error) error {
 	config, err := host.Load(a.configFile)
 	if err != nil {
 		return err
 	}
-	site, err := runner.OpenSite(config, keyFiles)
+	site, err := runner.OpenSite(config, w, keyFiles)
 	if err != nil {
 		return err
 	}
@@ -119,7 +124,7 @@ func (a *app) reading(l located, f readFlags, work func(restore.Stored) error) e
 	}
 	var notes queue.Notes
 	draw, erase := a.progressBar()
-	err = a.onSite(f.identities, func(site *runner.Site) error {
+	err = a.onSite(store.Workspace{Name: spec.DefaultWorkspace}, f.identities, func(site *runner.Site) error {
 		return site.WithEnv(&notes, func(env engine.Env) error {
 			return work(restore.Stored{Sidecar: l.Facts, Copies: l.copies, Identities: identities, Env: env, OnProgress: draw})
 		})

@@ -56,7 +56,7 @@ func Submit(ctx context.Context, w store.Workspace, r queue.Request) (queue.Requ
 
 // ToAccept returns the artifact that a name stands for: an id as it is, or a schedule's newest suspect backup.
 func ToAccept(ctx context.Context, w store.Workspace, name string) (string, error) {
-	if spec.CheckName(name) != nil {
+	if spec.CheckID(name) == nil {
 		return name, nil
 	}
 	artifacts, err := catalog.Open(ctx, w)

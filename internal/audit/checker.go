@@ -102,7 +102,7 @@ func (c *Checker) chain(ctx context.Context, runner string) ([]digest.SHA256, er
 		}
 		if err != nil || r.Previous != previous {
 			c.chains[runner] = chain
-			return chain, nil
+			return chain, nil //nolint:nilerr // a record that is gone or bad is where the chain ends
 		}
 		chain, previous = append(chain, r.Hash), r.Hash
 	}

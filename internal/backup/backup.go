@@ -2,6 +2,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -12,7 +13,6 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
-	"github.com/agecask/terraform-provider-agecask/internal/engine/engines"
 	"github.com/agecask/terraform-provider-agecask/internal/keys"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/replica"
@@ -43,7 +43,7 @@ func Run(ctx context.Context, p *runner.Process, set declared.Set, job declared.
 	defer cancel()
 
 	r := &run{Process: p, claim: claim, started: time.Now()}
-	err := context.Cause(ctx)
+	err := cmp.Or(context.Cause(ctx), p.AdmitJob(set, job))
 	if err == nil {
 		err = p.WithEnv(set, &r.notes, func(env engine.Env) error { return r.write(ctx, job, env) })
 	}
@@ -66,7 +66,7 @@ func (r *run) prune(ctx context.Context, job declared.Job) {
 }
 
 func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error {
-	source, err := engines.Open(job.Source.Settings(), env)
+	source, err := r.OpenSource(job.Source, env)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/agecask/terraform-provider-agecask/internal/egress"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 )
 
@@ -72,12 +73,18 @@ type Mountable interface {
 	Establish(top string) error
 }
 
+// Opener is Open, as someone who adds rules of their own does it.
+type Opener func(context.Context, spec.Destination) (Bucket, error)
+
 // Open returns a validated destination's bucket, and sends no request.
-func Open(ctx context.Context, d spec.Destination) (Bucket, error) {
+func Open(ctx context.Context, d spec.Destination) (Bucket, error) { return OpenGuarded(ctx, d, nil) }
+
+// OpenGuarded is Open for a bucket that may be reached only as the guard allows.
+func OpenGuarded(ctx context.Context, d spec.Destination, guard *egress.Guard) (Bucket, error) {
 	if d.Directory != nil {
 		return directory{d.Location().URL}, nil
 	}
-	return openS3(ctx, *d.S3)
+	return openS3(ctx, *d.S3, guard)
 }
 
 type readCloser struct {

@@ -22,6 +22,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 
+	"github.com/agecask/terraform-provider-agecask/internal/egress"
 	"github.com/agecask/terraform-provider-agecask/internal/secret"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 )
@@ -32,7 +33,7 @@ const (
 	silenceLimit = 60 * time.Second
 )
 
-func openS3(ctx context.Context, settings spec.S3) (Bucket, error) {
+func openS3(ctx context.Context, settings spec.S3, guard *egress.Guard) (Bucket, error) {
 	options := []func(*config.LoadOptions) error{
 		config.WithRegion(settings.Region),
 		config.WithDefaultRegion("us-east-1"),
@@ -52,7 +53,7 @@ func openS3(ctx context.Context, settings spec.S3) (Bucket, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the AWS configuration: %w", err)
 	}
-	if cfg.HTTPClient, err = newGuardedClient(cfg.HTTPClient, settings); err != nil {
+	if cfg.HTTPClient, err = newGuardedClient(cfg.HTTPClient, settings, guard); err != nil {
 		return nil, err
 	}
 	if settings.AssumeRole != nil {
@@ -99,12 +100,13 @@ type guardedClient struct {
 	allowHTTP bool
 }
 
-func newGuardedClient(base aws.HTTPClient, settings spec.S3) (aws.HTTPClient, error) {
+func newGuardedClient(base aws.HTTPClient, settings spec.S3, guard *egress.Guard) (aws.HTTPClient, error) {
 	buildable, ok := base.(*awshttp.BuildableClient)
 	if !ok {
 		return nil, errors.New("the AWS SDK replaced its HTTP client")
 	}
 	transport := buildable.GetTransport()
+	guard.Restrict(transport)
 	dial := transport.DialContext
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)

@@ -44,8 +44,8 @@ type check struct {
 
 // Verify checks a workspace. A daemon may be at work meanwhile, so a finding
 // counts only if a second pass makes it too, and no run is still writing that artifact.
-func Verify(ctx context.Context, w store.Workspace) (Report, error) {
-	first, err := pass(ctx, w)
+func Verify(ctx context.Context, w store.Workspace, open blob.Opener) (Report, error) {
+	first, err := pass(ctx, w, open)
 	if err != nil || len(first.findings) == 0 {
 		return first.Report, err
 	}
@@ -53,7 +53,7 @@ func Verify(ctx context.Context, w store.Workspace) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	second, err := pass(ctx, w)
+	second, err := pass(ctx, w, open)
 	earlier := map[finding]bool{}
 	for _, f := range first.findings {
 		earlier[f] = true
@@ -85,7 +85,7 @@ func (c *check) findf(artifact, format string, args ...any) {
 	c.findings = append(c.findings, finding{artifact, fmt.Sprintf(format, args...)})
 }
 
-func pass(ctx context.Context, w store.Workspace) (c *check, err error) {
+func pass(ctx context.Context, w store.Workspace, open blob.Opener) (c *check, err error) {
 	c = &check{Report: Report{Findings: []string{}, Unchecked: []string{}}, workspace: w, vouched: map[string]bool{}, deleted: map[string]bool{}}
 	if c.catalog, err = catalog.Open(ctx, w); err != nil {
 		return c, err
@@ -104,7 +104,7 @@ func pass(ctx context.Context, w store.Workspace) (c *check, err error) {
 	for _, text := range c.chains.Findings {
 		c.findf("", "%s", text)
 	}
-	present, err := c.scanDestinations(ctx)
+	present, err := c.scanDestinations(ctx, open)
 	if err != nil {
 		return c, err
 	}
@@ -122,7 +122,7 @@ func (c *check) checkHead(s archive.Sidecar) {
 type holdings map[digest.SHA256]bool
 
 // scanDestinations returns the holdings of each location that could be listed.
-func (c *check) scanDestinations(ctx context.Context) (map[spec.Location]holdings, error) {
+func (c *check) scanDestinations(ctx context.Context, open blob.Opener) (map[spec.Location]holdings, error) {
 	destinations, err := declared.All[spec.Destination](ctx, c.workspace)
 	if err != nil {
 		return nil, err
@@ -130,7 +130,7 @@ func (c *check) scanDestinations(ctx context.Context) (map[spec.Location]holding
 	checker, present := c.catalog.Checker(), map[spec.Location]holdings{}
 	for d := range destinations.Current() {
 		var found []replica.Found
-		bucket, err := blob.Open(ctx, d)
+		bucket, err := open(ctx, d)
 		if err == nil {
 			found, err = replica.Scanner{Bucket: bucket, Destination: d, Trusted: checker.IsRunnerKey}.Scan(ctx, c.workspace.Name+"/", "")
 		}

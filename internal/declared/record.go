@@ -71,7 +71,7 @@ func (r Record[T]) Created() Change { return r.Since(func(T) bool { return true 
 
 func (r Record[T]) check() error {
 	if current, ok := r.Current(); ok {
-		if err := validate(current); err != nil {
+		if err := errors.Join(validate(current), checkSealed(current)); err != nil {
 			return fmt.Errorf("%w: %s %q: %w", store.ErrBadRecord, current.Kind(), r.Name, err)
 		}
 	}
@@ -172,6 +172,11 @@ func write[T spec.Declaration](ctx context.Context, w store.Workspace, name stri
 		if err := validate(*declaration); err != nil {
 			return 0, err
 		}
+		sealed, err := seal(ctx, w, *declaration)
+		if err != nil {
+			return 0, err
+		}
+		declaration = &sealed
 	}
 	record, err := store.Update(ctx, w, parent[T](w).Child(name), func(r *Record[T]) error {
 		r.Name = name

@@ -1,6 +1,7 @@
 package declared
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,6 +54,17 @@ func (rs Records[T]) Find(name string) (T, error) {
 		return current, Undeclared{current.Kind(), name}
 	}
 	return current, nil
+}
+
+// Seniors counts the current declarations that were made before the named one.
+func (rs Records[T]) Seniors(name string) (count int) {
+	created := rs[name].Created().At
+	for _, other := range rs {
+		if _, exists := other.Current(); exists && cmp.Or(other.Created().At.Compare(created), cmp.Compare(other.Name, name)) < 0 {
+			count++
+		}
+	}
+	return count
 }
 
 // Set is everything that one workspace has declared, and the runners.

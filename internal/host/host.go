@@ -23,6 +23,9 @@ type Config struct {
 	Concurrency          int           `hcl:"concurrency,optional"`
 	ConcurrencyPerServer int           `hcl:"concurrency_per_server,optional"`
 	ShutdownGrace        spec.Duration `hcl:"shutdown_grace,optional"`
+	// BlockedRanges are public addresses that workspaces with a Grant must not reach either.
+	BlockedRanges []string `hcl:"blocked_ranges,optional"`
+	Grants        []Grant  `hcl:"workspace,block"`
 }
 
 // Grace is how long running work may go on after a signal to stop.
@@ -45,7 +48,7 @@ func Load(name string) (Config, error) {
 	if diagnostics.HasErrors() {
 		return c, diagnostics
 	}
-	if err := c.check(); err != nil {
+	if err := errors.Join(c.check(), c.checkGrants()); err != nil {
 		return c, fmt.Errorf("%s: %w", name, err)
 	}
 	return c, nil

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 
+	"filippo.io/age"
+	"filippo.io/age/agessh"
 	"github.com/hiddeco/sshsig"
 	"golang.org/x/crypto/ssh"
 )
@@ -61,7 +63,10 @@ func ParsePublicKeys(file []byte) ([]PublicKey, error) {
 }
 
 // Signer is a runner's private key.
-type Signer struct{ key ssh.Signer }
+type Signer struct {
+	key      ssh.Signer
+	identity age.Identity
+}
 
 // NewRunnerKey returns a new OpenSSH private key file, and its public key.
 func NewRunnerKey() (file []byte, public PublicKey, err error) {
@@ -83,14 +88,15 @@ func NewRunnerKey() (file []byte, public PublicKey, err error) {
 
 // ParseSigner reads a runner's private key file.
 func ParseSigner(file []byte) (Signer, error) {
-	key, _, err := parseSSHPrivateKey(file)
+	key, text, err := parseSSHPrivateKey(file)
 	if err != nil {
 		return Signer{}, err
 	}
 	if key.PublicKey().Type() != ssh.KeyAlgoED25519 {
 		return Signer{}, errNotEd25519
 	}
-	return Signer{key}, nil
+	identity, err := agessh.ParseIdentity(text)
+	return Signer{key, identity}, err
 }
 
 // Public returns the key that checks this signer's signatures.

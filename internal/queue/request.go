@@ -3,15 +3,11 @@ package queue
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/store"
 )
-
-// MaxRequests is the most requests that may wait in one workspace.
-const MaxRequests = 1000
 
 // Kind is what a run does.
 type Kind string
@@ -48,12 +44,8 @@ func cancelKey(w store.Workspace, id string) store.Key { return cancelsKey(w).Ch
 
 // Submit queues a request, and returns it with its id.
 func Submit(ctx context.Context, w store.Workspace, r Request) (Request, error) {
-	waiting, err := w.List(ctx, requestsKey(w))
-	if err != nil {
+	if err := CheckRoom(ctx, w); err != nil {
 		return r, err
-	}
-	if len(waiting) >= MaxRequests {
-		return r, fmt.Errorf("%d requests are waiting already; is a daemon running?", len(waiting))
 	}
 	r.ID = store.NewID(time.Now())
 	if err := store.Save(ctx, w, requestsKey(w).Child(r.ID), queued{r, time.Now().UTC()}, store.Absent); err != nil {

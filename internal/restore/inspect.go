@@ -11,12 +11,11 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/replica"
-	"github.com/agecask/terraform-provider-agecask/internal/spec"
 )
 
 // Copies opens an artifact's copies, the good ones first. The error names
 // those that cannot be opened from this host, and the rest are still returned.
-func Copies(ctx context.Context, c *catalog.Catalog, a catalog.Artifact, open func(context.Context, spec.Destination) (blob.Bucket, error)) (copies []*replica.Replica, err error) {
+func Copies(ctx context.Context, c *catalog.Catalog, a catalog.Artifact, open blob.Opener) (copies []*replica.Replica, err error) {
 	for _, status := range []catalog.Status{catalog.Good, catalog.Damaged, catalog.Missing} {
 		for _, stored := range a.Copies {
 			d, _ := c.Destination(stored)

@@ -11,7 +11,6 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
-	"github.com/agecask/terraform-provider-agecask/internal/engine/engines"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/replica"
 	"github.com/agecask/terraform-provider-agecask/internal/review"
@@ -149,7 +148,10 @@ func (s *served) amend(ctx context.Context, change func(*review.Receipt)) error 
 // reachTarget publishes a fingerprint that has changed, so that the next review pins the new one.
 func (s *served) reachTarget(ctx context.Context, source spec.Source, env engine.Env) (engine.Engine, error) {
 	pinned := s.request.Review.Target
-	target, err := engines.Open(source.Settings(), env)
+	if err := s.AdmitNewName(s.request.Review.Options.Into); err != nil {
+		return nil, err
+	}
+	target, err := s.OpenSource(source, env)
 	if err != nil {
 		return nil, err
 	}

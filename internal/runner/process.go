@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -62,10 +63,12 @@ func Start(ctx context.Context, o Options) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	site, err := OpenSite(o.Config, o.KeyFiles)
+	site, err := OpenSite(o.Config, o.Workspace, o.KeyFiles)
 	if err != nil {
 		return nil, err
 	}
+	site.key = &o.Key
+	o.Identities = slices.DeleteFunc(slices.Clone(o.Identities), func(id keys.Identity) bool { return !site.Grant.Admits(id.Recipient) })
 	hostname, _ := os.Hostname() // only shown to people
 	p := &Process{
 		Site: site, Workspace: o.Workspace, Key: o.Key, Identities: o.Identities, Log: o.Log, Trail: audit.NewTrail(o.Workspace, name, o.Key),
@@ -74,7 +77,7 @@ func Start(ctx context.Context, o Options) (*Process, error) {
 			Identities: o.Identities.Recipients(), Serving: o.Serving,
 		},
 	}
-	if err := errors.Join(p.Lease.Renew(ctx, p.Workspace), p.BuryDead(ctx)); err != nil {
+	if err := errors.Join(p.Lease.Renew(ctx, p.Workspace), p.BuryDead(ctx), p.publishQuota(ctx)); err != nil {
 		return nil, errors.Join(fmt.Errorf("taking a lease in the store: %w", err), site.Close())
 	}
 	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -89,6 +92,13 @@ func Start(ctx context.Context, o Options) (*Process, error) {
 		}
 	}()
 	return p, nil
+}
+
+func (p *Process) publishQuota(ctx context.Context) error {
+	if p.Grant == nil {
+		return nil
+	}
+	return queue.SetQuota(ctx, p.Workspace, p.Name(), p.Grant.MaxQueuedRuns)
 }
 
 // Name is the runner's name.

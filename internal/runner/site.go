@@ -9,8 +9,10 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/digest"
+	"github.com/agecask/terraform-provider-agecask/internal/egress"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
 	"github.com/agecask/terraform-provider-agecask/internal/host"
+	"github.com/agecask/terraform-provider-agecask/internal/keys"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/staging"
@@ -21,18 +23,27 @@ import (
 type Site struct {
 	Config  host.Config
 	Staging *staging.Area
-	// OpenBucket is blob.Open, and the place to put a wrapper around every destination.
-	OpenBucket func(context.Context, spec.Destination) (blob.Bucket, error)
+	// Grant and Egress confine the workspace that the site serves. Both are nil for the default one.
+	Grant  *host.Grant
+	Egress *egress.Guard
+	// OpenBucket admits and opens a destination. It is the place to put a wrapper around every destination.
+	OpenBucket blob.Opener
 	own        []engine.OwnPath
+	workspace  store.Workspace
+	// key opens sealed secrets. Only a runner's process has one.
+	key *keys.Signer
 }
 
 // OpenSite prepares the staging directory. The caller must Close the site.
-func OpenSite(config host.Config, keyFiles []string) (*Site, error) {
+func OpenSite(config host.Config, w store.Workspace, keyFiles []string) (*Site, error) {
 	area, err := staging.Open(config.StagingDir)
 	if err != nil {
 		return nil, err
 	}
-	s := &Site{config, area, blob.Open, []engine.OwnPath{{Path: area.Root, What: "agecask's staging directory"}}}
+	s := &Site{Config: config, Staging: area, Grant: config.GrantTo(w.Name), workspace: w, own: []engine.OwnPath{{Path: area.Root, What: "agecask's staging directory"}}}
+	if s.OpenBucket = s.openAdmittedBucket; s.Grant != nil {
+		s.Egress = egress.New(config.Blocked())
+	}
 	for _, file := range keyFiles {
 		s.own = append(s.own, engine.OwnPath{Path: file, What: "one of the daemon's own keys"})
 	}
@@ -59,7 +70,7 @@ func (s *Site) WithEnv(notes *queue.Notes, job func(engine.Env) error) error {
 // WithEnv is Site.WithEnv for a job that must also steer clear of the store and the destinations.
 func (p *Process) WithEnv(set declared.Set, notes *queue.Notes, job func(engine.Env) error) error {
 	return p.Site.WithEnv(notes, func(env engine.Env) error {
-		env.Own = append(env.Own, engine.OwnPath{Path: p.Workspace.String(), What: "the store", BackedUp: true})
+		env.Own = append(env.Own, engine.OwnPath{Path: p.Workspace.String(), What: "the store", BackedUp: p.Grant == nil})
 		for d := range set.Destinations.Current() {
 			if d.Directory != nil {
 				env.Own = append(env.Own, engine.OwnPath{Path: d.Directory.Path, What: fmt.Sprintf("the destination %q", d.Name)})

@@ -12,10 +12,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 )
 
-const (
-	maxSize  = 64 << 10
-	redacted = "[redacted]"
-)
+const redacted = "[redacted]"
 
 // Value is a secret. The pointer keeps even %#v from showing it.
 type Value struct{ text *string }
@@ -38,7 +35,7 @@ func (v Value) Redact(text string) string {
 	return strings.ReplaceAll(text, v.Reveal(), redacted)
 }
 
-// Resolve reads the secret that ref points to. A nil ref is the empty secret.
+// Resolve reads the secret that ref points to. A nil ref is the empty secret. A sealed one must have been opened.
 func Resolve(ref *spec.Secret) (Value, error) {
 	if ref == nil {
 		return Value{}, nil
@@ -50,6 +47,9 @@ func Resolve(ref *spec.Secret) (Value, error) {
 			return Value{}, err
 		}
 		where, text = "the file "+ref.File, string(content)
+	}
+	if len(ref.Runners) > 0 {
+		where, text = "value_wo", string(ref.Value)
 	}
 	text = strings.Trim(text, "\r\n")
 	if text == "" {
@@ -72,9 +72,9 @@ func ReadFile(name string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	content, err := io.ReadAll(io.LimitReader(f, maxSize+1))
-	if len(content) > maxSize {
-		return nil, fmt.Errorf("%s is over %d KiB, too large for a key or secret", name, maxSize>>10)
+	content, err := io.ReadAll(io.LimitReader(f, spec.MaxSecretSize+1))
+	if len(content) > spec.MaxSecretSize {
+		return nil, fmt.Errorf("%s is over %d KiB, too large for a key or secret", name, spec.MaxSecretSize>>10)
 	}
 	return content, err
 }

@@ -53,6 +53,14 @@ func (d Destination) Location() Location {
 	return Location{URL: "s3://" + path.Join(d.S3.Bucket, d.S3.CleanPrefix()), Endpoint: strings.TrimRight(d.S3.Endpoint, "/")}
 }
 
+// Needs implements Needy.
+func (d Destination) Needs() Needs {
+	if d.Directory != nil {
+		return Needs{Paths: []string{d.Directory.Path}}
+	}
+	return d.S3.needs()
+}
+
 // Readable reports whether the runner's credentials may read what they wrote.
 func (d Destination) Readable() bool { return valueOr(d.ReadBack, true) }
 

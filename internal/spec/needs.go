@@ -2,15 +2,13 @@ package spec
 
 import "slices"
 
-// Needs is all that a declaration asks of the runner's host. The host
-// configuration grants each of these to a workspace, or does not.
+// Needs is all that a declaration asks of the runner's host, its secret blocks
+// aside, which Secrets finds. A workspace is granted each of these, or is not.
 type Needs struct {
 	// Paths are the files and directories that are read or written.
 	Paths []string
 	// Hosts are the servers that are connected to, as host:port.
 	Hosts []string
-	// Secrets point into the declaration, in a fixed order. An entry is nil for a block that is left out.
-	Secrets []*Secret
 	// Address is where the secrets are sent, and how safely. A sealed secret opens for this one alone.
 	Address string
 	// Commands and Hooks are names in the host configuration.

@@ -50,7 +50,7 @@ func (p Postgres) Server() string { return net.JoinHostPort(p.Host, p.PortNumber
 func (p Postgres) Needs() Needs {
 	return Needs{
 		Paths: present(p.SSLRootCert, p.SSLCert, p.SSLKey), Hosts: []string{p.Server()},
-		Secrets: []*Secret{p.Password}, Address: fmt.Sprintf("%s sslmode=%s sslrootcert=%s", p.Server(), p.TLSMode(), p.SSLRootCert),
+		Address: fmt.Sprintf("%s sslmode=%s sslrootcert=%s", p.Server(), p.TLSMode(), p.SSLRootCert),
 	}
 }
 

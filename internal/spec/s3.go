@@ -58,6 +58,14 @@ func (s S3) MinPartBytes() int64 { return s.PartSize.Or(8 << 20) }
 // PartLimit is the most parts that one upload may have.
 func (s S3) PartLimit() int { return valueOr(s.MaxParts, 10000) }
 
+func (s S3) needs() Needs {
+	role := valueOr(s.AssumeRole, AssumeRole{})
+	return Needs{
+		Paths: present(s.CAFile), AWSChain: s.AccessKeyID == nil,
+		Address: fmt.Sprintf("%q", []string{s.Endpoint, s.Region, s.Bucket, s.CleanPrefix(), s.CAFile, role.RoleARN, role.STSEndpoint}),
+	}
+}
+
 var bucketPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{1,254}$`)
 
 func (s S3) check(c checker) {

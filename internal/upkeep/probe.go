@@ -9,7 +9,6 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
-	"github.com/agecask/terraform-provider-agecask/internal/engine/engines"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/runner"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
@@ -76,7 +75,7 @@ func (p Prober) trySource(ctx context.Context, probe *queue.Probe) error {
 		return err
 	}
 	return p.Site.WithEnv(&queue.Notes{}, func(env engine.Env) error {
-		e, err := engines.Open(source.Settings(), env)
+		e, err := p.Site.OpenSource(source, env)
 		if err != nil {
 			return err
 		}
