@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agecask/terraform-provider-agecask/daemon"
+	"github.com/agecask/terraform-provider-agecask/daemon/server"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/host"
 	"github.com/agecask/terraform-provider-agecask/internal/keys"
@@ -58,24 +59,26 @@ func (a *app) asRunner(ctx context.Context, w store.Workspace, f runnerFlags, wo
 func (a *app) daemon() *cobra.Command {
 	f := runnerFlags{serving: true}
 	var once bool
+	var listen server.Options
 	command := &cobra.Command{
 		Use: "daemon --key FILE", Short: "Make the backups that are due, and serve requests",
 		Long: "The daemon finds its runner by its key. Without --identity it makes, copies and checks\nbackups, and cannot read or restore one.",
 		Example: "  agecask daemon --store /var/lib/agecask --key runner.key\n" +
 			"  agecask daemon --store /var/lib/agecask --key runner.key --once --identity offline.identity",
-		Args: cobra.NoArgs,
+		Args: cobra.NoArgs, PreRunE: func(*cobra.Command, []string) error { return listen.Check() },
 		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, _ []string) error {
 			return a.asRunner(ctx, w, f, func(processes runner.Processes) error {
 				if once {
 					return daemon.OnceEach(ctx, a.abort, processes)
 				}
-				return daemon.RunEach(ctx, a.abort, processes)
+				return a.whileListening(listen, processes, func() error { return daemon.RunEach(ctx, a.abort, processes) })
 			})
 		}),
 	}
 	command.Flags().StringVar(&f.key, "key", "", "the runner's private key `FILE`")
 	command.Flags().StringArrayVar(&f.identities, "identity", nil, "an age identity or SSH private key `FILE`, for restores; may be repeated")
 	command.Flags().BoolVar(&once, "once", false, "do all that is due or requested, then exit: with 0 only if all of it succeeded")
+	addListenFlags(command, &listen)
 	return a.withConfig(command)
 }
 

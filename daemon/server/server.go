@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"time"
@@ -15,8 +16,8 @@ import (
 
 const (
 	headerPatience = 10 * time.Second
-	// Patience is how long a request may take to arrive, and an answer to leave. A handler that streams renews its own deadline.
-	Patience     = 2 * time.Minute
+	// patience is how long a request may take to arrive, and an answer to leave.
+	patience     = 2 * time.Minute
 	idlePatience = 2 * time.Minute
 	stopPatience = 5 * time.Second
 	maxHeader    = 32 << 10
@@ -87,7 +88,7 @@ func (s *Server) URL() string {
 func (s *Server) Serve(handler http.Handler, log hclog.Logger) (stop func()) {
 	server := &http.Server{
 		Handler: handler, TLSConfig: s.tls, MaxHeaderBytes: maxHeader,
-		ReadHeaderTimeout: headerPatience, ReadTimeout: Patience, WriteTimeout: Patience, IdleTimeout: idlePatience,
+		ReadHeaderTimeout: headerPatience, ReadTimeout: patience, WriteTimeout: patience, IdleTimeout: idlePatience,
 		ErrorLog: log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}
 	serve := server.Serve
@@ -110,4 +111,14 @@ func (s *Server) Serve(handler http.Handler, log hclog.Logger) (stop func()) {
 		}
 		<-ended
 	}
+}
+
+// Streaming returns a writer for an answer that may take any time, as long as the client keeps reading.
+func Streaming(w http.ResponseWriter) io.Writer { return streaming{w} }
+
+type streaming struct{ http.ResponseWriter }
+
+func (s streaming) Write(p []byte) (int, error) {
+	_ = http.NewResponseController(s.ResponseWriter).SetWriteDeadline(time.Now().Add(patience)) // a writer without deadlines needs none
+	return s.ResponseWriter.Write(p)
 }

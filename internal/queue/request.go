@@ -1,8 +1,8 @@
 package queue
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -21,6 +21,7 @@ const (
 	Release Kind = "release"
 	Accept  Kind = "accept"
 	Check   Kind = "check"
+	Verify  Kind = "verify"
 	Upkeep  Kind = "upkeep"
 )
 
@@ -33,7 +34,9 @@ type Request struct {
 	Runner   string `json:"runner,omitzero"`
 	Schedule string `json:"schedule,omitzero"`
 	Artifact string `json:"artifact,omitzero"`
-	Reason   string `json:"reason,omitzero"`
+	// Destination narrows a Check to that one, whose failure then fails the run.
+	Destination string `json:"destination,omitzero"`
+	Reason      string `json:"reason,omitzero"`
 }
 
 func requestsKey(w store.Workspace) store.Key { return w.Client("request") }
@@ -42,12 +45,12 @@ func cancelsKey(w store.Workspace) store.Key { return w.Client("cancel") }
 
 func cancelKey(w store.Workspace, id string) store.Key { return cancelsKey(w).Child(id) }
 
-// Submit queues a request, and returns it with its id.
+// Submit queues a request, and returns it with its id, which is new unless it has one.
 func Submit(ctx context.Context, w store.Workspace, r Request) (Request, error) {
 	if err := CheckRoom(ctx, w); err != nil {
 		return r, err
 	}
-	r.ID = store.NewID(time.Now())
+	r.ID = cmp.Or(r.ID, store.NewID(time.Now()))
 	if err := store.Save(ctx, w, requestsKey(w).Child(r.ID), queued{r, time.Now().UTC()}, store.Absent); err != nil {
 		return r, err
 	}
@@ -102,21 +105,15 @@ func Cancellation(ctx context.Context, w store.Workspace, id string) (Cancelled,
 
 const cancelPoll = 500 * time.Millisecond
 
-// WatchCancel returns a context that ends with Cancelled when the run is cancelled.
-func WatchCancel(ctx context.Context, w store.Workspace, id string) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	look := func() {
+// WatchCancel returns a context that ends with Cancelled when the run is
+// cancelled, or when one of the actors behind it is a token that is revoked.
+func WatchCancel(ctx context.Context, w store.Workspace, id string, actors ...string) (context.Context, func()) {
+	return watch(ctx, func(ctx context.Context) error {
 		if cancelled, err := Cancellation(ctx, w, id); err == nil {
-			cancel(cancelled)
+			return cancelled
 		}
-	}
-	look()
-	go func() {
-		for Pause(ctx, cancelPoll) == nil {
-			look()
-		}
-	}()
-	return ctx, func() { cancel(errors.New("the run has ended")) }
+		return revoked(ctx, w, actors)
+	})
 }
 
 // ForgetCancel removes the wish to cancel a run that has ended.
