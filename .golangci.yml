@@ -23,6 +23,7 @@ linters:
           deny:
             - { pkg: github.com/agecask/terraform-provider-agecask/daemon, desc: only runners do work }
             - { pkg: github.com/agecask/terraform-provider-agecask/internal/engine, desc: the provider links no engine }
+            - { pkg: k8s.io, desc: the provider links no Kubernetes client }
             - { pkg: github.com/agecask/terraform-provider-agecask/internal/backup, desc: only runners do work }
             - { pkg: github.com/agecask/terraform-provider-agecask/internal/restore, desc: only runners do work }
             - { pkg: github.com/agecask/terraform-provider-agecask/internal/upkeep, desc: only runners do work }

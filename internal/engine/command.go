@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -21,12 +22,28 @@ const (
 	maxComplaints = 4 << 10
 )
 
+// PrivatePath is where a tool reads Command.Private.
+const PrivatePath = "/dev/fd/3"
+
+// Pod is a container that tools run in. It stays with the pod that it first finds.
+type Pod interface {
+	// Fingerprint names the pod and its UID.
+	Fingerprint(ctx context.Context) (string, error)
+	// Run succeeds only if the tool did, and all of its output has arrived.
+	Run(ctx context.Context, c *Command, stdout, stderr io.Writer) error
+}
+
 // Command is one run of a database's own tool. It ends with its context, and with this process.
 type Command struct {
 	Context context.Context
-	Path    string
-	Args    []string
-	Env     []string
+	// Pod, if set, runs the tool in place of this host. There Path is looked up in
+	// the container's PATH, Env is added to the container's own, and Args are logged.
+	Pod  Pod
+	Path string
+	Args []string
+	Env  []string
+	// Private, if set, can be read once at PrivatePath, and is on no disk.
+	Private []byte
 	// Stdin, if set, is fed to the tool. If reading it fails, the tool is killed
 	// before it sees the end, so that it cannot commit a part.
 	Stdin io.Reader
@@ -70,10 +87,54 @@ func (c *Command) Output() ([]byte, error) {
 	return output.Bytes(), err
 }
 
+// ExitCode returns the status of the tool that caused err, or -1.
+func ExitCode(err error) int {
+	type exit interface {
+		error
+		ExitCode() int
+	}
+	if e, ok := errors.AsType[exit](err); ok {
+		return e.ExitCode()
+	}
+	return -1
+}
+
 // Stream runs the tool while consume reads its output to the end. It succeeds only if both do.
 func (c *Command) Stream(consume func(stdout io.Reader) error) error {
 	ctx, cancel := context.WithCancelCause(c.Context)
 	defer cancel(nil)
+	start := c.startOnHost
+	if c.Pod != nil {
+		start = c.startInPod
+	}
+	stdout, wait, err := start(ctx, cancel)
+	if err != nil {
+		return errors.Join(context.Cause(ctx), err)
+	}
+	if err := consume(stdout); err != nil {
+		cancel(err)
+	}
+	err = wait()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("%s failed (%w)%s", filepath.Base(c.Path), err, strings.TrimSuffix(": "+c.Complaints(), ": "))
+	}
+	return nil
+}
+
+func (c *Command) startInPod(ctx context.Context, _ context.CancelCauseFunc) (io.Reader, func() error, error) {
+	reader, writer := io.Pipe()
+	ended := make(chan error, 1)
+	go func() {
+		ended <- c.Pod.Run(ctx, c, writer, &c.stderr)
+		writer.Close()
+	}()
+	return reader, func() error { reader.Close(); return <-ended }, nil
+}
+
+func (c *Command) startOnHost(ctx context.Context, cancel context.CancelCauseFunc) (io.Reader, func() error, error) {
 	cmd := exec.CommandContext(ctx, c.Path, c.Args...)
 	cmd.Env, cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = c.Env, &c.stderr, ownProcessGroup(), 5*time.Second
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -83,25 +144,24 @@ func (c *Command) Stream(consume func(stdout io.Reader) error) error {
 			_ = cmd.Cancel() // it may have ended already
 		}}
 	}
+	if c.Private != nil {
+		reader, writer, err := os.Pipe()
+		if err != nil {
+			return nil, nil, err
+		}
+		defer reader.Close()
+		cmd.ExtraFiles = []*os.File{reader}
+		go func() {
+			defer writer.Close()
+			_, _ = writer.Write(c.Private) // fails only if the tool does not read it
+		}()
+	}
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	widenPipe(stdout)
-	if err := cmd.Start(); err != nil {
-		return errors.Join(context.Cause(ctx), err)
-	}
-	if err := consume(stdout); err != nil {
-		cancel(err)
-	}
-	err = cmd.Wait()
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	if err != nil {
-		return fmt.Errorf("%s failed (%w): %s", filepath.Base(c.Path), err, c.Complaints())
-	}
-	return nil
+	return stdout, cmd.Wait, cmd.Start()
 }
 
 type guardedInput struct {

@@ -34,13 +34,13 @@ func atExit(cleanup func()) {
 func Main(m *testing.M) {
 	for _, variable := range os.Environ() {
 		name, _, _ := strings.Cut(variable, "=")
-		if slices.ContainsFunc([]string{"AWS_", "PG", "AGECASK_", "TF_"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+		if slices.ContainsFunc([]string{"AWS_", "PG", "AGECASK_", "TF_", "KUBE", "ETCD"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
 			_ = os.Unsetenv(name)
 		}
 	}
 	for name, value := range map[string]string{
 		"CHECKPOINT_DISABLE": "1", "AWS_EC2_METADATA_DISABLED": "true", "MINIO_UPDATE": "off", "MINIO_BROWSER": "off",
-		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull, "TF_CLI_CONFIG_FILE": os.DevNull,
+		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull, "TF_CLI_CONFIG_FILE": os.DevNull, "KUBECONFIG": os.DevNull,
 		AccessKeyVariable: AccessKey, SecretKeyVariable: SecretKey, PasswordVariable: Password,
 	} {
 		_ = os.Setenv(name, value)
