@@ -69,7 +69,7 @@ func (agecask) Configure(_ context.Context, req provider.ConfigureRequest, resp 
 }
 
 func (agecask) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{newRunner, newRecipient, newDestination, newSource, newSchedule, newHold, newRestore}
+	return []func() resource.Resource{newRunner, newRecipient, newDestination, newSource, newSchedule, newHold, newNotification, newRestore}
 }
 
 func (agecask) DataSources(context.Context) []func() datasource.DataSource {

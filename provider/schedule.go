@@ -30,6 +30,7 @@ func newSchedule() resource.Resource {
 			"paused":            flag("Run only when asked by `agecask backup`."),
 			"run_on_create":     flag("Make the first backup at once. Defaults to `true`."),
 			"timeout":           text("How long one run may take. Defaults to `24h`."),
+			"max_age":           text("The schedule is overdue when its newest good backup on a destination is older than this. The default follows from the timing."),
 			"compression_level": integer("The gzip level, 0 to 9. Defaults to 2."),
 			"bandwidth_limit":   text("The most bytes a second that a run uploads to each destination, such as `20MiB`."),
 			"max_size":          text("Fail a backup whose stored size passes this, such as `500GB`."),

@@ -69,12 +69,13 @@ func (rs Records[T]) Seniors(name string) (count int) {
 
 // Set is everything that one workspace has declared, and the runners.
 type Set struct {
-	Runners      Records[spec.Runner]
-	Recipients   Records[spec.Recipient]
-	Destinations Records[spec.Destination]
-	Sources      Records[spec.Source]
-	Schedules    Records[spec.Schedule]
-	Holds        Records[spec.Hold]
+	Runners       Records[spec.Runner]
+	Recipients    Records[spec.Recipient]
+	Destinations  Records[spec.Destination]
+	Sources       Records[spec.Source]
+	Schedules     Records[spec.Schedule]
+	Holds         Records[spec.Hold]
+	Notifications Records[spec.Notification]
 	// Unusable names the records that were left out, or is nil.
 	Unusable error
 
@@ -85,13 +86,14 @@ type Set struct {
 // Load reads a Set. It fails if the store cannot be read, and not for one bad record.
 func Load(ctx context.Context, w store.Workspace) (Set, error) {
 	s := Set{storeAddress: w.String()}
-	var errs [6]error
+	var errs [7]error
 	s.Runners, errs[0] = All[spec.Runner](ctx, w)
 	s.Recipients, errs[1] = All[spec.Recipient](ctx, w)
 	s.Destinations, errs[2] = All[spec.Destination](ctx, w)
 	s.Sources, errs[3] = All[spec.Source](ctx, w)
 	s.Schedules, errs[4] = All[spec.Schedule](ctx, w)
 	s.Holds, errs[5] = All[spec.Hold](ctx, w)
+	s.Notifications, errs[6] = All[spec.Notification](ctx, w)
 	for _, err := range errs {
 		if err != nil && !errors.Is(err, store.ErrBadRecord) {
 			return Set{}, fmt.Errorf("reading the declarations: %w", err)

@@ -21,6 +21,7 @@ type Schedule struct {
 	Paused           *bool      `json:"paused,omitzero"`
 	RunOnCreate      *bool      `json:"run_on_create,omitzero"`
 	Timeout          Duration   `json:"timeout,omitzero"`
+	MaxAge           Duration   `json:"max_age,omitzero"`
 	CompressionLevel *int       `json:"compression_level,omitzero"`
 	BandwidthLimit   Size       `json:"bandwidth_limit,omitzero"`
 	MaxSize          Size       `json:"max_size,omitzero"`
@@ -141,6 +142,7 @@ func (s Schedule) Validate() Problems {
 		c.at("recipients").report(keys.CheckMix(s.Keys()))
 		s.check(c)
 		c.optional("timeout", string(s.Timeout), lasting("1s", "366d"))
+		c.optional("max_age", string(s.MaxAge), lasting("1s", "3660d"))
 		c.between("compression_level", s.CompressionLevel, 0, 9)
 		c.optional("bandwidth_limit", string(s.BandwidthLimit), sized("1KB", "1EB"))
 		c.optional("max_size", string(s.MaxSize), sized("1KB", "1EB"))
@@ -173,6 +175,9 @@ func (s Schedule) Advice() Problems {
 	return validate(func(c checker) {
 		if !slices.Contains(s.Recipients, Unknown) && len(s.Keys()) == 1 {
 			c.at("recipients").failf("schedule %q has only one recipient: if its identity is lost, so is every backup; add a second one that is kept offline", s.Name)
+		}
+		if age := s.MaxAge.Or(0); age > 0 && age <= s.Every.Or(0) {
+			c.at("max_age").failf("schedule %q runs every %s, so with a max_age of %s it is overdue before each backup", s.Name, s.Every, s.MaxAge)
 		}
 		if s.Every.Or(time.Minute) < time.Minute {
 			c.at("every").failf("schedule %q makes a full backup every %s, which is under a minute", s.Name, s.Every)

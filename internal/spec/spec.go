@@ -8,12 +8,13 @@ type Kind string
 
 // The kinds of declaration.
 const (
-	KindRunner      Kind = "runner"
-	KindRecipient   Kind = "recipient"
-	KindDestination Kind = "destination"
-	KindSource      Kind = "source"
-	KindSchedule    Kind = "schedule"
-	KindHold        Kind = "hold"
+	KindRunner       Kind = "runner"
+	KindRecipient    Kind = "recipient"
+	KindDestination  Kind = "destination"
+	KindSource       Kind = "source"
+	KindSchedule     Kind = "schedule"
+	KindNotification Kind = "notification"
+	KindHold         Kind = "hold"
 )
 
 // Declaration is something that a client declares and a runner acts on.

@@ -1,0 +1,1 @@
+terraform import agecask_notification.pager pager
