@@ -31,6 +31,15 @@ type Slot struct {
 	Generation  int  `json:"generation,omitzero"`
 	Last        *Run `json:"last,omitzero"`
 	LastSuccess *Run `json:"last_success,omitzero"`
+	LastFailure *Run `json:"last_failure,omitzero"`
+	// Failing is set from a failure to the next success. A cancelled run changes nothing.
+	Failing bool `json:"failing,omitzero"`
+	// Totals counts the runs that have ended.
+	Totals map[Status]int `json:"totals,omitzero"`
+	// Newest is the highest id that was made, and Copied the last one that reached each destination
+	// and was not suspect. They say where in the catalogue to look, and prove nothing.
+	Newest string            `json:"newest,omitzero"`
+	Copied map[string]string `json:"copied,omitzero"`
 	// Recent is oldest first.
 	Recent []Outcome `json:"recent,omitempty"`
 }
@@ -178,16 +187,35 @@ func (c *Claim) FinishUpkeep(ctx context.Context, inspected bool) error {
 func (s *Slot) record(run Run) {
 	run.Notes = nil
 	s.remember(run)
-	s.Active, s.Last = nil, &run
 	made := run.Status == Succeeded || run.Status == Partial
 	if made {
-		s.LastSuccess = &run
+		s.LastSuccess, s.Failing = &run, false
+		s.noteBackup(s.Active.Intent.Entry)
+	} else if run.Status != Aborted {
+		s.LastFailure, s.Failing = &run, true
 	}
+	if s.Totals == nil {
+		s.Totals = map[Status]int{}
+	}
+	s.Totals[run.Status]++
+	s.Active, s.Last = nil, &run
 	switch {
 	case run.Manual:
 	case made || run.Status == Aborted:
 		s.Served, s.Failures = run.StartedAt, 0
 	default:
 		s.Failures, s.FailedAt = s.Failures+1, run.FinishedAt
+	}
+}
+
+func (s *Slot) noteBackup(entry catalog.Entry) {
+	s.Newest = max(s.Newest, entry.ID)
+	if s.Copied == nil {
+		s.Copied = map[string]string{}
+	}
+	for _, c := range entry.Copies {
+		if c.Status == catalog.Good && entry.Suspect == "" {
+			s.Copied[c.Destination] = entry.ID
+		}
 	}
 }
