@@ -16,7 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 
-	"github.com/agecask/terraform-provider-agecask/internal/review"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
 )
 
 // printable keeps a file name or a server's message from driving the terminal.
@@ -81,12 +81,16 @@ func moment(t time.Time) string {
 }
 
 // progressBar draws on a terminal, and is silent elsewhere.
-func (a *app) progressBar() (draw func(review.Progress), erase func()) {
+func (a *app) progressBar() (draw func(queue.Progress), erase func()) {
 	if file, ok := a.stderr.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
-		return func(review.Progress) {}, func() {}
+		return func(queue.Progress) {}, func() {}
 	}
 	const width, clearLine = 30, "\r\x1b[K"
-	draw = func(p review.Progress) {
+	draw = func(p queue.Progress) {
+		if p.Total == 0 && p.Done > 0 {
+			fmt.Fprintf(a.stderr, "%s%s: %s", clearLine, p.Phase, size(p.Done))
+			return
+		}
 		if p.Total == 0 {
 			fmt.Fprintf(a.stderr, "%s%s…", clearLine, p.Phase)
 			return

@@ -39,7 +39,9 @@ func (a *app) request(ctx context.Context, w store.Workspace, r queue.Request, w
 			return nil
 		})
 	}
-	run, err := queue.Await(ctx, w, r.ID)
+	draw, erase := a.progressBar()
+	run, err := queue.Follow(ctx, w, r.ID, draw)
+	erase()
 	if err != nil {
 		return fmt.Errorf("%w; run %s goes on", err, r.ID)
 	}

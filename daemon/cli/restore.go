@@ -14,6 +14,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/engines"
 	"github.com/agecask/terraform-provider-agecask/internal/keys"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/restore"
 	"github.com/agecask/terraform-provider-agecask/internal/review"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
@@ -123,7 +124,7 @@ func (a *app) restoreByRunner(ctx context.Context, w store.Workspace, f restoreF
 	}
 	draw, erase := a.progressBar()
 	receipt, err := review.Await(ctx, w, id, func(r review.Receipt) {
-		draw(cmp.Or(r.Progress, review.Progress{Phase: string(r.Status)}))
+		draw(cmp.Or(r.Progress, queue.Progress{Phase: string(r.Status)}))
 	})
 	if erase(); ctx.Err() != nil {
 		return fmt.Errorf("interrupted, and the restore goes on: rejoin it with --request-id %q, or stop it with agecask cancel", id)

@@ -26,14 +26,17 @@ type Options struct {
 	Level int
 	// Scratch is a directory for the closing lists, which lie there encrypted.
 	Scratch string
+	// Progress, if set, hears of the members' bytes as they are taken in.
+	Progress func(bytes int)
 }
 
 // Writer takes the data members of one archive.
 type Writer struct {
-	tar     *tar.Writer
-	blocks  *blockWriter
-	patcher *headerPatcher
-	modTime time.Time
+	tar      *tar.Writer
+	blocks   *blockWriter
+	patcher  *headerPatcher
+	modTime  time.Time
+	progress func(bytes int)
 
 	memberLines, blockLines, checksums *spill
 
@@ -70,7 +73,7 @@ func Write(dst io.Writer, o Options, fill func(*Writer) error) (Contents, error)
 }
 
 func writeBlocks(dst io.Writer, o Options, fill func(*Writer) error) (_ Contents, err error) {
-	w := &Writer{modTime: o.Manifest.CreatedAt.Truncate(time.Second), hash: sha256.New(), buffer: make([]byte, 128<<10)}
+	w := &Writer{modTime: o.Manifest.CreatedAt.Truncate(time.Second), progress: o.Progress, hash: sha256.New(), buffer: make([]byte, 128<<10)}
 	for _, list := range []**spill{&w.memberLines, &w.blockLines, &w.checksums} {
 		if *list, err = newSpill(o.Scratch); err != nil {
 			return Contents{}, err
@@ -158,7 +161,9 @@ func (w *Writer) copy(content io.Reader, size int64) error {
 		if _, err := w.tar.Write(chunk); err != nil {
 			return err
 		}
-		size -= int64(len(chunk))
+		if size -= int64(len(chunk)); w.progress != nil {
+			w.progress(len(chunk))
+		}
 	}
 	return nil
 }

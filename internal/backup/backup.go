@@ -84,9 +84,11 @@ func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error
 		return err
 	}
 
+	meter, stopPublishing := r.publishProgress(ctx, dump.Estimate)
+	defer stopPublishing()
 	options := archive.Options{
 		Manifest:   archive.Manifest{Origin: origin, Location: job.Source.Settings().Location(), Settings: dump.Settings, ByHand: byHand(origin.ID, dump)},
-		Recipients: job.Recipients, Level: job.Schedule.Level(), Scratch: string(env.Scratch),
+		Recipients: job.Recipients, Level: job.Schedule.Level(), Scratch: string(env.Scratch), Progress: meter.add,
 	}
 	var contents archive.Contents
 	err = r.upload(ctx, dump.Estimate, func(dst io.Writer) (err error) {
@@ -96,6 +98,7 @@ func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error
 	if err != nil {
 		return err
 	}
+	meter.verifying.Store(true)
 	err = r.each(ctx, func(ctx context.Context, own *replica.Replica, d spec.Destination, progress io.Writer) error {
 		if !d.Readable() {
 			return own.CheckSize(ctx, contents)

@@ -147,15 +147,7 @@ func FindRun(ctx context.Context, w store.Workspace, id string) (Run, error) {
 
 // Await returns a run when it has ended.
 func Await(ctx context.Context, w store.Workspace, id string) (Run, error) {
-	for {
-		run, err := FindRun(ctx, w, id)
-		if err != nil || run.Ended() {
-			return run, err
-		}
-		if err := Pause(ctx, PollInterval); err != nil {
-			return run, err
-		}
-	}
+	return Follow(ctx, w, id, func(Progress) {})
 }
 
 // Runs returns up to limit runs of a schedule, or of all: those that wait, then the rest, newest first.

@@ -13,8 +13,8 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
 	"github.com/agecask/terraform-provider-agecask/internal/keys"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/replica"
-	"github.com/agecask/terraform-provider-agecask/internal/review"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/staging"
 )
@@ -29,7 +29,7 @@ type Stored struct {
 	Identities keys.Identities
 	Env        engine.Env
 	// OnProgress hears how far the work is.
-	OnProgress func(review.Progress)
+	OnProgress func(queue.Progress)
 	// OnRead, if set, hears of each copy that failed or was hashed whole.
 	OnRead func(*replica.Replica, error)
 }
@@ -79,7 +79,7 @@ func (j Job) runPart(ctx context.Context, load engine.Load) error {
 		if err := errors.Join(j.Target.CheckTarget(ctx, j.Options, part), j.checkStagingRoom(min(choice.DataSize, part.Size))); err != nil {
 			return final{err}
 		}
-		j.OnProgress(review.Progress{Phase: "downloading"})
+		j.OnProgress(queue.Progress{Phase: "downloading"})
 		selection, err = remote.Fetch(choice)
 		return err
 	})
@@ -87,7 +87,7 @@ func (j Job) runPart(ctx context.Context, load engine.Load) error {
 		return err
 	}
 	defer selection.Close()
-	j.OnProgress(review.Progress{Phase: "loading"})
+	j.OnProgress(queue.Progress{Phase: "loading"})
 	load.Open = selection.Open
 	return j.Target.Load(ctx, load)
 }
@@ -166,13 +166,13 @@ func (s Stored) reader(ctx context.Context, staged *os.File, phase string) io.Re
 // meter reports the bytes that pass, and stops them when the restore is cancelled.
 type meter struct {
 	ctx      context.Context
-	progress review.Progress
-	report   func(review.Progress)
+	progress queue.Progress
+	report   func(queue.Progress)
 	reported time.Time
 }
 
 func (s Stored) meter(ctx context.Context, phase string) *meter {
-	return &meter{ctx: ctx, progress: review.Progress{Phase: phase, Total: s.Sidecar.Size}, report: s.OnProgress}
+	return &meter{ctx: ctx, progress: queue.Progress{Phase: phase, Total: s.Sidecar.Size}, report: s.OnProgress}
 }
 
 func (m *meter) Write(p []byte) (int, error) {

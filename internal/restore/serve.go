@@ -117,7 +117,7 @@ func (s *served) run(ctx context.Context, env engine.Env) error {
 	job := Job{
 		Stored: Stored{
 			Sidecar: checked.Artifact.Facts, Copies: copies, Identities: s.Identities, Env: env,
-			OnProgress: func(p review.Progress) {
+			OnProgress: func(p queue.Progress) {
 				_ = s.amend(ctx, func(r *review.Receipt) { r.Progress = p }) // only for show
 			},
 			OnRead: func(stored *replica.Replica, readErr error) { s.reportRead(ctx, checked.Artifact, stored, readErr) },
@@ -190,7 +190,7 @@ func (s *served) markRestored(ctx context.Context) {
 // ReportDead ends the receipt of a restore whose process has died. It is never run again.
 func ReportDead(ctx context.Context, p *runner.Process, receipt review.Receipt) (review.Receipt, error) {
 	err := receipt.Amend(ctx, p.Workspace, func(r *review.Receipt) {
-		r.Status, r.Error, r.FinishedAt, r.Progress = review.Failed, queue.ErrInterrupted.Error(), time.Now().UTC(), review.Progress{}
+		r.Status, r.Error, r.FinishedAt, r.Progress = review.Failed, queue.ErrInterrupted.Error(), time.Now().UTC(), queue.Progress{}
 	})
 	if err != nil {
 		return receipt, err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/digest"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
 )
 
@@ -38,22 +39,15 @@ const (
 	Withdrawn Status = "withdrawn"
 )
 
-// Progress is how far a running restore is.
-type Progress struct {
-	Phase string `json:"phase"`
-	Done  int64  `json:"done"`
-	Total int64  `json:"total"`
-}
-
 // Receipt is what came of a request. Creating it is what claims the request,
 // and it is never deleted, which is why a restore runs at most once.
 type Receipt struct {
 	Request
-	Status     Status    `json:"status"`
-	Process    string    `json:"process,omitzero"`
-	StartedAt  time.Time `json:"started_at,omitzero"`
-	FinishedAt time.Time `json:"finished_at,omitzero"`
-	Progress   Progress  `json:"progress,omitzero"`
+	Status     Status         `json:"status"`
+	Process    string         `json:"process,omitzero"`
+	StartedAt  time.Time      `json:"started_at,omitzero"`
+	FinishedAt time.Time      `json:"finished_at,omitzero"`
+	Progress   queue.Progress `json:"progress,omitzero"`
 	// Touched is set before the target is first changed.
 	Touched bool     `json:"target_touched"`
 	Error   string   `json:"error,omitzero"`
@@ -152,7 +146,7 @@ func (r *Receipt) Amend(ctx context.Context, w store.Workspace, change func(*Rec
 // Finish stores the result and takes the request off the queue. The process
 // that ran the restore has the last word, also after it was given up for dead.
 func (r Receipt) Finish(ctx context.Context, w store.Workspace) error {
-	r.FinishedAt, r.Progress = time.Now().UTC(), Progress{}
+	r.FinishedAt, r.Progress = time.Now().UTC(), queue.Progress{}
 	if err := store.Save(ctx, w, receiptKey(w, r.ID), r, store.Any); err != nil {
 		return err
 	}
