@@ -25,7 +25,7 @@ func (a *app) status() *cobra.Command {
 			if err == nil {
 				err = show(a, report, func() error { return a.printStatus(report) })
 			}
-			if err == nil && len(report.Problems) > 0 {
+			if err == nil && !report.Healthy() {
 				err = errors.New("something needs a person")
 			}
 			return err
@@ -48,17 +48,18 @@ func (a *app) printStatus(report status.Report) error {
 	})
 	a.sayf("")
 	for _, r := range report.Runners {
-		if len(r.Hosts) == 0 {
+		switch {
+		case r.Stopped:
+			a.sayf("Runner %s: stopped.", r.Name)
+		case len(r.Hosts) == 0:
 			a.sayf("Runner %s: no daemon is running.", r.Name)
-		} else {
+		default:
 			a.sayf("Runner %s: running on %s.", r.Name, strings.Join(r.Hosts, ", "))
 		}
 	}
-	for _, notice := range report.Notices {
-		a.sayf("Note: %s", notice)
-	}
+	a.printNotes(report.Notices)
 	for _, problem := range report.Problems {
-		a.sayf("Problem: %s", problem)
+		a.sayf("Problem: %s", strings.ReplaceAll(problem.String(), "\n", "\n  "))
 	}
 	return err
 }

@@ -210,3 +210,12 @@ func (c *Catalog) Latest(ctx context.Context, s spec.Selector) (latest *Artifact
 	}
 	return nil, passedOver, nil
 }
+
+// Judged is Get for a caller that must not take a failure of the store for missing proof.
+func (c *Catalog) Judged(ctx context.Context, id string) (Artifact, error) {
+	entry, _, err := load(ctx, c.workspace, id)
+	if err != nil {
+		return Artifact{}, err
+	}
+	return c.judge(ctx, entry)
+}

@@ -1,9 +1,10 @@
-// Package status says how every schedule and runner of a workspace stands. It only reads.
+// Package status says how every schedule and runner of a workspace stands. It
+// is the one home of health: Facts are read from the store, and judged by the
+// clock without further reading. It never writes.
 package status
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
-	"github.com/agecask/terraform-provider-agecask/internal/review"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
 )
@@ -19,27 +19,51 @@ import (
 // State is the one word that sums up a schedule.
 type State string
 
-// The states of a schedule. The first three need a person.
+// The states of a schedule.
 const (
 	Blocked State = "blocked"
 	Failing State = "failing"
 	Suspect State = "suspect"
+	Damaged State = "damaged"
+	Overdue State = "overdue"
 	Running State = "running"
 	Paused  State = "paused"
 	Waiting State = "waiting"
 	OK      State = "ok"
 )
 
+// troubles are the states that need a person. A schedule that has several shows the first.
+var troubles = []State{Blocked, Failing, Suspect, Damaged, Overdue}
+
 // Schedule is how one schedule stands.
 type Schedule struct {
-	Name    string           `json:"name"`
-	Source  string           `json:"source"`
-	Runner  string           `json:"runner"`
-	State   State            `json:"state"`
-	Problem string           `json:"problem,omitzero"`
-	Latest  *catalog.Summary `json:"latest"`
-	LastRun *queue.Run       `json:"last_run"`
-	NextDue *time.Time       `json:"next_due"`
+	Name   string `json:"name"`
+	Source string `json:"source"`
+	Runner string `json:"runner"`
+	State  State  `json:"state"`
+	// Problem is the cause of a state that needs a person.
+	Problem      string           `json:"problem,omitzero"`
+	Latest       *catalog.Summary `json:"latest"`
+	Destinations []Destination    `json:"destinations"`
+	Running      *queue.Run       `json:"running"`
+	LastRun      *queue.Run       `json:"last_run"`
+	LastSuccess  *queue.Run       `json:"last_success"`
+	LastFailure  *queue.Run       `json:"last_failure"`
+	NextDue      *time.Time       `json:"next_due"`
+
+	Totals map[queue.Status]int `json:"-"`
+	// Recent is oldest first.
+	Recent []queue.Outcome `json:"-"`
+}
+
+// Destination is how one schedule stands on one destination.
+type Destination struct {
+	Name string `json:"name"`
+	// LastGood is when the newest proven, unsuspected backup with a good copy here was started.
+	LastGood *time.Time `json:"last_good"`
+	// OverdueAt is nil for a paused schedule without a max_age.
+	OverdueAt *time.Time `json:"overdue_at"`
+	Overdue   bool       `json:"overdue"`
 }
 
 // Runner is how one runner stands.
@@ -47,6 +71,39 @@ type Runner struct {
 	Name string `json:"name"`
 	// Hosts has an entry for each running daemon.
 	Hosts []string `json:"hosts"`
+	// Stopped is set when it has none, and should. One that makes single passes need not.
+	Stopped bool `json:"stopped"`
+}
+
+// Problem is something that needs a person. It is the same problem for as long as its Subject is.
+type Problem struct {
+	Subject
+	// Count is how many copies or destinations have it, where several can.
+	Count   int    `json:"count,omitzero"`
+	Message string `json:"message"`
+}
+
+// Subject says what is wrong with which declaration. Kind and Name are empty for the store's own records.
+type Subject struct {
+	Event       spec.Event `json:"event"`
+	Kind        spec.Kind  `json:"kind,omitzero"`
+	Name        string     `json:"name,omitzero"`
+	Destination string     `json:"destination,omitzero"`
+}
+
+// Schedule is empty unless the subject is one.
+func (s Subject) Schedule() string {
+	if s.Kind != spec.KindSchedule {
+		return ""
+	}
+	return s.Name
+}
+
+func (p Problem) String() string {
+	if p.Kind == "" {
+		return p.Message
+	}
+	return fmt.Sprintf("%s %q: %s", p.Kind, p.Name, p.Message)
 }
 
 // Report is how a workspace stands.
@@ -54,140 +111,38 @@ type Report struct {
 	Schedules []Schedule `json:"schedules"`
 	Runners   []Runner   `json:"runners"`
 	// Problems need a person. Notices may not.
-	Problems []string `json:"problems"`
-	Notices  []string `json:"notices"`
+	Problems []Problem `json:"problems"`
+	Notices  []string  `json:"notices"`
 }
 
-// Read returns a workspace's report.
+// Healthy reports whether nothing needs a person.
+func (r Report) Healthy() bool { return len(r.Problems) == 0 }
+
+func (r *Report) add(p Problem) { r.Problems = append(r.Problems, p) }
+
+// Read returns a workspace's report. Its cost follows the number of declarations, and not of backups.
 func Read(ctx context.Context, w store.Workspace) (Report, error) {
-	r := Report{[]Schedule{}, []Runner{}, []string{}, []string{}}
-	set, err := declared.Load(ctx, w)
+	facts, err := readFacts(ctx, w)
 	if err != nil {
-		return r, err
+		return Report{}, err
 	}
-	if set.Unusable != nil {
-		r.Problems = append(r.Problems, set.Unusable.Error())
-	}
-	artifacts, err := catalog.Open(ctx, w)
-	if err != nil {
-		return r, err
-	}
-	for schedule := range set.Schedules.Current() {
-		s, err := readSchedule(ctx, w, set, artifacts, schedule)
-		if err != nil {
-			return r, err
-		}
-		if r.Schedules = append(r.Schedules, s); s.Problem != "" {
-			r.Problems = append(r.Problems, fmt.Sprintf("schedule %q: %s", s.Name, s.Problem))
-		}
-	}
-	err = errors.Join(r.readRunners(ctx, w, set), r.readCopies(ctx, w, artifacts), r.readRestores(ctx, w),
-		readProbes(ctx, w, set.Sources, &r), readProbes(ctx, w, set.Destinations, &r))
-	return r, err
+	r := facts.Judge(time.Now())
+	return r, r.readNotices(ctx, w, facts.set)
 }
 
-func readSchedule(ctx context.Context, w store.Workspace, set declared.Set, artifacts *catalog.Catalog, schedule spec.Schedule) (Schedule, error) {
-	job, jobErr := set.Job(schedule.Name)
-	s := Schedule{Name: schedule.Name, Source: schedule.Source, Runner: job.Source.Runner, State: Waiting}
-	slot, err := queue.LoadSlot(ctx, w, schedule.Name)
-	if errors.Is(err, store.ErrBadRecord) {
-		jobErr = err
-	} else if err != nil {
-		return s, err
+// Of narrows a report to one schedule, its runner, and the problems of the store itself.
+func (r Report) Of(schedule string) Report {
+	r.Schedules = slices.DeleteFunc(slices.Clone(r.Schedules), func(s Schedule) bool { return s.Name != schedule })
+	runner := ""
+	if len(r.Schedules) > 0 {
+		runner = r.Schedules[0].Runner
 	}
-	slot = slot.For(job.Record.Created().Revision)
-	latest, passedOver, err := artifacts.Latest(ctx, spec.Selector{Schedule: schedule.Name})
-	if err != nil {
-		return s, err
+	r.Runners = slices.DeleteFunc(slices.Clone(r.Runners), func(other Runner) bool { return other.Name != runner })
+	r.Problems = slices.DeleteFunc(slices.Clone(r.Problems), func(p Problem) bool {
+		return p.Kind != "" && p.Schedule() != schedule && (p.Kind != spec.KindRunner || p.Name != runner)
+	})
+	if len(r.Schedules) == 0 {
+		r.add(Problem{Message: declared.Undeclared{Kind: spec.KindSchedule, Name: schedule}.Error()})
 	}
-	if s.LastRun = slot.Last; latest != nil {
-		s.Latest, s.State = new(latest.Summary()), OK
-	}
-	if jobErr == nil && !schedule.IsPaused() {
-		s.NextDue = new(queue.Due(job, slot, w.Installation, time.Now()).UTC().Truncate(time.Second))
-	}
-	suspect := slices.IndexFunc(passedOver, func(a catalog.Artifact) bool { return a.Listed() })
-	switch last := slot.Last; {
-	case jobErr != nil:
-		s.State, s.Problem = Blocked, jobErr.Error()
-	case last != nil && (last.Status == queue.Failed || last.Status == queue.Interrupted):
-		s.State, s.Problem = Failing, last.Error
-	case suspect >= 0:
-		a := passedOver[suspect]
-		s.State, s.Problem = Suspect, fmt.Sprintf("%s is suspect: %s; if that is as it should be, run: agecask accept %[1]s", a.ID, a.Suspicion())
-	case len(passedOver) > 0 && passedOver[0].Proof.Standing != catalog.Proven:
-		s.State, s.Problem = Failing, fmt.Sprintf("%s is not proven: %s", passedOver[0].ID, passedOver[0].Proof.Reason)
-	case slot.Active != nil:
-		s.State = Running
-	case schedule.IsPaused():
-		s.State = Paused
-	}
-	return s, nil
-}
-
-func (r *Report) readRunners(ctx context.Context, w store.Workspace, set declared.Set) error {
-	for runner := range set.Runners.Current() {
-		daemons, err := queue.Daemons(ctx, w, runner.Name)
-		if err != nil {
-			return err
-		}
-		hosts := []string{}
-		for _, lease := range daemons {
-			hosts = append(hosts, lease.Host)
-		}
-		r.Runners = append(r.Runners, Runner{runner.Name, hosts})
-		slot, err := queue.LoadSlot(ctx, w, queue.UpkeepSlot(runner.Name))
-		if err != nil {
-			return err
-		}
-		if slot.Last != nil && slot.Last.Status == queue.Failed {
-			r.Problems = append(r.Problems, fmt.Sprintf("upkeep by runner %q: %s", runner.Name, slot.Last.Error))
-		}
-	}
-	return nil
-}
-
-func (r *Report) readCopies(ctx context.Context, w store.Workspace, artifacts *catalog.Catalog) error {
-	unsettled, err := catalog.Unsettled(ctx, w)
-	for _, id := range unsettled {
-		a, getErr := artifacts.Get(ctx, id)
-		if getErr != nil && !errors.Is(getErr, catalog.ErrUnknown) {
-			r.Problems = append(r.Problems, getErr.Error())
-		}
-		for _, c := range a.Copies {
-			switch c.Status {
-			case catalog.Pending, catalog.Damaged, catalog.Missing:
-				r.Problems = append(r.Problems, fmt.Sprintf("the copy of %s in destination %q is %s: %s", id, c.Destination, c.Status, c.Reason))
-			case catalog.Deleting:
-				r.Notices = append(r.Notices, fmt.Sprintf("the copy of %s in destination %q is still to be deleted", id, c.Destination))
-			}
-		}
-	}
-	return err
-}
-
-func (r *Report) readRestores(ctx context.Context, w store.Workspace) error {
-	requests, err := review.Requests(ctx, w)
-	for _, request := range requests {
-		receipt, _, findErr := review.Find(ctx, w, request.ID)
-		if err = errors.Join(err, findErr); findErr == nil && !receipt.Ended() {
-			r.Notices = append(r.Notices, fmt.Sprintf("restore %q of %s is %s", request.ID, request.Review.Artifact.ID, receipt.Status))
-		}
-	}
-	return err
-}
-
-func readProbes[T spec.Declaration](ctx context.Context, w store.Workspace, records declared.Records[T], r *Report) error {
-	for d := range records.Current() {
-		probes, err := queue.Probes(ctx, w, d.Kind(), d.DeclaredName(), records[d.DeclaredName()].Revision())
-		if err != nil {
-			return err
-		}
-		for _, p := range probes {
-			if p.Error != "" {
-				r.Notices = append(r.Notices, fmt.Sprintf("%s %q failed its probe by runner %q at %s: %s", p.Kind, p.Name, p.Runner, p.At.Format(time.RFC3339), p.Error))
-			}
-		}
-	}
-	return nil
+	return r
 }
