@@ -20,7 +20,7 @@ import (
 type keepLedger struct{ reading int }
 
 func (t keepLedger) label() label {
-	return label{subject: subject{kind: ledgerSubject}, attempt: strconv.Itoa(t.reading), pool: chorePool, pause: fullRefresh}
+	return label{subject: subject{kind: ledgerSubject}, attempt: strconv.Itoa(t.reading), pool: chorePool, pause: lookInterval}
 }
 
 func (keepLedger) perform(p *performer) error {

@@ -4,22 +4,16 @@ package daemon
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/runner"
-	"github.com/agecask/terraform-provider-agecask/internal/store"
 )
 
 const (
 	// tick is how often the daemon looks for an announcement, and for what the clock has made due.
 	tick = 200 * time.Millisecond
-	// busyRefresh is how often it looks at work that other processes have.
-	busyRefresh = 2 * time.Second
-	// fullRefresh is how often it reads everything, in case an announcement was lost.
-	fullRefresh = time.Minute
 	// reprobe is how often a source's fingerprint is published anew.
 	reprobe = time.Hour
 	// interruptPatience is how long interrupted work gets to clean up. A call into a dead mount never returns.
@@ -35,13 +29,9 @@ type daemon struct {
 	once time.Time
 	view *view
 
-	// announcement is the one that the view was read after.
-	announcement        store.Version
-	readAt, refreshedAt time.Time
-	readings            int
-	// changed and staleSlots say what the next refresh has to catch up with.
-	changed    bool
-	staleSlots []string
+	freshness
+	// wakeAt is when the clock next makes something due, if nothing else happens.
+	wakeAt time.Time
 
 	running map[subject]label
 	resting map[label]rest
@@ -95,7 +85,7 @@ func (d *daemon) loop(stop, abort context.Context) error {
 			return err
 		}
 		// Without a store nothing can be claimed, so the last good declarations simply wait.
-		if d.complain(err); err == nil {
+		if d.complain(err); err == nil && !time.Now().Before(d.wakeAt) {
 			d.dispatch(work)
 		}
 		if !d.once.IsZero() && len(d.running) == 0 {
@@ -148,50 +138,6 @@ func (d *daemon) complain(err error) {
 		d.Log.Error("trouble reading the store", "error", complaint)
 	}
 	d.lastComplaint = complaint
-}
-
-// retiredKey ends a daemon whose key may no longer act as its runner.
-type retiredKey struct{ error }
-
-// read brings the view up to date, as far as anything suggests that it is not.
-func (d *daemon) read(ctx context.Context) error {
-	announcement, err := d.Workspace.Announcement(ctx)
-	if err != nil {
-		return err
-	}
-	if d.view == nil || announcement != d.announcement || time.Since(d.readAt) >= fullRefresh {
-		v, err := readView(ctx, d.Process, d.due)
-		if err != nil {
-			return err
-		}
-		if err := d.checkKey(v.set); err != nil {
-			return err
-		}
-		d.readings++
-		v.reading = d.readings
-		d.view, d.announcement, d.readAt, d.changed = v, announcement, time.Now(), true
-		d.forgetRests()
-	}
-	if d.changed || d.view.waitsOnOthers() && time.Since(d.refreshedAt) >= busyRefresh {
-		if err := d.view.refresh(ctx, d.Process, d.staleSlots); err != nil {
-			return err
-		}
-		d.staleSlots, d.changed, d.refreshedAt = nil, false, time.Now()
-	}
-	return nil
-}
-
-func (d *daemon) checkKey(set declared.Set) error {
-	name, err := declared.RunnerOf(set.Runners, d.Key.Public(), time.Now())
-	switch {
-	case err == nil && name == d.Name():
-		return nil
-	case err == nil:
-		return retiredKey{fmt.Errorf("this key now belongs to runner %q; start the daemon again", name)}
-	case errors.Is(err, declared.ErrKeyRetired):
-		return retiredKey{err}
-	}
-	return err // as between the two halves of a replacement
 }
 
 // due is queue.Due, without the backoff in a single pass: whoever starts one wants it tried now.

@@ -98,3 +98,19 @@ func planUpkeep(v *view, now time.Time) []task {
 	}
 	return []task{keepUp{queue.UpkeepSlot(v.runner), inspect, v.upkeep.Served, v.unsettled}}
 }
+
+// nextChange is the first moment after now at which plan may give more for the
+// same view, the expiry of a review aside: a view with a restore is refreshed anyway.
+func nextChange(v *view, now time.Time) time.Time {
+	next := now.Add(lookInterval)
+	consider := func(t time.Time) {
+		if t.After(now) && t.Before(next) {
+			next = t
+		}
+	}
+	for _, s := range v.schedules {
+		consider(s.due)
+	}
+	consider(v.upkeep.Served.Add(upkeep.InspectionInterval(v.set)))
+	return next
+}

@@ -65,15 +65,12 @@ func readView(ctx context.Context, p *runner.Process, due func(declared.Job, que
 			v.schedules = append(v.schedules, v.byName[s.Name])
 		}
 	}
-	names, err := queue.SlotNames(ctx, p.Workspace)
-	if err != nil {
+	slots, err := queue.Slots(ctx, p.Workspace)
+	if v.tolerate(err) != nil {
 		return nil, err
 	}
-	slots := map[string]queue.Slot{}
-	for _, name := range names {
-		if slots[name], err = v.readSlot(ctx, p, name); err != nil {
-			return nil, err
-		}
+	for name, slot := range slots {
+		v.noteSlot(name, slot)
 	}
 	for _, s := range v.schedules {
 		v.setSlot(s, slots[s.job.Schedule.Name])
@@ -83,11 +80,7 @@ func readView(ctx context.Context, p *runner.Process, due func(declared.Job, que
 
 func (v *view) setSlot(s *schedule, slot queue.Slot) { s.slot, s.due = slot, v.due(s.job, slot) }
 
-func (v *view) readSlot(ctx context.Context, p *runner.Process, name string) (queue.Slot, error) {
-	slot, err := queue.LoadSlot(ctx, p.Workspace, name)
-	if err = v.tolerate(err); err != nil {
-		return slot, err
-	}
+func (v *view) noteSlot(name string, slot queue.Slot) {
 	delete(v.occupied, name)
 	// A schedule that moved to this runner must not wait for ever on its former one.
 	if slot.Active != nil && (slot.Active.Run.Runner == v.runner || v.byName[name] != nil) {
@@ -96,7 +89,6 @@ func (v *view) readSlot(ctx context.Context, p *runner.Process, name string) (qu
 	if name == queue.UpkeepSlot(v.runner) {
 		v.upkeep = slot
 	}
-	return slot, nil
 }
 
 func (v *view) tolerate(err error) error {
@@ -113,10 +105,11 @@ func (v *view) refresh(ctx context.Context, p *runner.Process, slots []string) (
 		slots = append(slots, name)
 	}
 	for _, name := range slots {
-		slot, err := v.readSlot(ctx, p, name)
-		if err != nil {
+		slot, err := queue.LoadSlot(ctx, p.Workspace, name)
+		if v.tolerate(err) != nil {
 			return err
 		}
+		v.noteSlot(name, slot)
 		if s := v.byName[name]; s != nil {
 			v.setSlot(s, slot)
 		}

@@ -23,6 +23,7 @@ type rest struct {
 }
 
 func (d *daemon) dispatch(ctx context.Context) {
+	now := time.Now()
 	load, servers := map[pool]int{}, map[string]int{}
 	for _, l := range d.running {
 		load[l.pool]++
@@ -43,6 +44,12 @@ func (d *daemon) dispatch(ctx context.Context) {
 			case <-d.ended:
 			}
 		}()
+	}
+	d.wakeAt = nextChange(d.view, now)
+	for _, r := range d.resting {
+		if r.until.After(now) && r.until.Before(d.wakeAt) {
+			d.wakeAt = r.until
+		}
 	}
 }
 
@@ -66,7 +73,8 @@ func (d *daemon) hasRoom(p pool, load map[pool]int) bool {
 func (d *daemon) collect(r result) {
 	l := r.task.label()
 	delete(d.running, l.subject)
-	if d.changed = true; l.subject.kind == slotSubject {
+	d.wakeAt, d.changed = time.Time{}, d.changed || l.subject.kind != probeSubject
+	if l.subject.kind == slotSubject {
 		d.staleSlots = append(d.staleSlots, l.subject.name)
 	}
 	_, isReported := errors.AsType[reported](r.err)

@@ -178,6 +178,7 @@ func write[T spec.Declaration](ctx context.Context, w store.Workspace, name stri
 		}
 		declaration = &sealed
 	}
+	w.AnnounceDeclarations(ctx) // in case this process dies between the write and the announcement after it
 	record, err := store.Update(ctx, w, parent[T](w).Child(name), func(r *Record[T]) error {
 		r.Name = name
 		if err := allow(*r); err != nil {
@@ -189,6 +190,6 @@ func write[T spec.Declaration](ctx context.Context, w store.Workspace, name stri
 	if err != nil {
 		return 0, err
 	}
-	w.Announce(ctx)
+	w.AnnounceDeclarations(ctx)
 	return record.Revision(), nil
 }

@@ -73,7 +73,7 @@ func TestMissingStoreIsNeitherEmptyNorRecreated(t *testing.T) {
 		_, _, loadErr := LoadOrZero[counter](ctx, w, key)
 		_, listErr := w.List(ctx, w.Client("thing"))
 		for _, err := range []error{
-			connectErr, loadErr, listErr, Save(ctx, w, key, counter{}, Absent), Save(ctx, w, changedKey, counter{}, Any),
+			connectErr, loadErr, listErr, Save(ctx, w, key, counter{}, Absent), Save(ctx, w, w.Client("changed"), counter{}, Any),
 			w.Delete(ctx, key, Any), w.Delete(ctx, key, "some version"),
 		} {
 			is(t, err, ErrNoStore)

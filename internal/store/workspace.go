@@ -22,7 +22,6 @@ const (
 	InstallationRunner Key = installationScope + "/runner"
 
 	installationKey = InstallationClient + "/installation"
-	changedKey      = InstallationClient + "/changed"
 )
 
 // Workspace is one workspace of an existing store.
@@ -66,20 +65,6 @@ func (w Workspace) Client(kind string) Key { return Key(w.Name + "/client/" + ki
 
 // Runner is the parent of one kind of record that runners write.
 func (w Workspace) Runner(kind string) Key { return Key(w.Name + "/runner/" + kind) }
-
-// Announce tells daemons that there is something new to read, so that an idle
-// one polls one record and not all. They also look on their own, less often,
-// which is why a failure here does not fail the write that came before it.
-func (w Workspace) Announce(ctx context.Context) { _ = Save(ctx, w, changedKey, struct{}{}, Any) }
-
-// Announcement returns a value that differs after each Announce.
-func (w Workspace) Announcement(ctx context.Context) (Version, error) {
-	_, version, err := w.Get(ctx, changedKey)
-	if errors.Is(err, ErrNotFound) {
-		err = nil
-	}
-	return version, err
-}
 
 const idTimeLayout = "20060102T150405Z"
 
