@@ -65,7 +65,7 @@ func (agecask) Configure(_ context.Context, req provider.ConfigureRequest, resp 
 		resp.Diagnostics.AddError("Invalid provider configuration", sentence(err))
 		return
 	}
-	resp.ResourceData, resp.DataSourceData = c, c
+	resp.ResourceData, resp.DataSourceData, resp.ActionData = c, c, c
 }
 
 func (agecask) Resources(context.Context) []func() resource.Resource {
@@ -73,7 +73,7 @@ func (agecask) Resources(context.Context) []func() resource.Resource {
 }
 
 func (agecask) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{newArtifacts, newRestoreReview}
+	return []func() datasource.DataSource{newArtifacts, newRestoreReview, newStatus}
 }
 
 func (agecask) Functions(context.Context) []func() function.Function {

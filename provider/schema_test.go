@@ -66,6 +66,7 @@ func TestSchemasAndStructsHaveTheSameFields(t *testing.T) {
 		"agecask_hold":           {declaration, reflect.TypeFor[spec.Hold]()},
 		"agecask_notification":   {declaration, reflect.TypeFor[spec.Notification]()},
 		"agecask_restore":        {reflect.TypeFor[restoreConfig](), reflect.TypeFor[shownReceipt](), reflect.TypeFor[timeouts]()},
+		"agecask_status":         {reflect.TypeFor[statusQuery](), reflect.TypeFor[shownStatus]()},
 		"agecask_artifacts":      {reflect.TypeFor[spec.Listing](), reflect.TypeFor[catalog.Page]()},
 		"agecask_restore_review": {reflect.TypeFor[spec.Restore](), reflect.TypeFor[reviewResult]()},
 	}
