@@ -17,6 +17,9 @@ import (
 type serveRequest struct{ request queue.Request }
 
 func (t serveRequest) label() label {
+	if t.request.Kind == queue.Verify { // it may take hours, for which no hold should wait
+		return label{subject: subject{probeSubject, t.request.Artifact}, attempt: t.request.ID, pool: probePool}
+	}
 	return label{subject: subject{requestSubject, t.request.Artifact + t.request.Schedule}, attempt: t.request.ID, pool: chorePool}
 }
 
@@ -26,7 +29,7 @@ func (t serveRequest) perform(p *performer) error {
 	if err := run.Begin(p.ctx, p.Workspace); err != nil {
 		return err
 	}
-	ctx, stop := queue.WatchCancel(p.ctx, p.Workspace, run.ID)
+	ctx, stop := queue.WatchCancel(p.ctx, p.Workspace, run.ID, run.Actor)
 	defer stop()
 	var notes queue.Notes
 	err := context.Cause(ctx)
@@ -64,7 +67,12 @@ func (p *performer) serve(ctx context.Context, r queue.Request, notes *queue.Not
 		return upkeep.Release(ctx, p.Process, r.Artifact, "", r.Actor)
 	case queue.Accept:
 		return upkeep.Accept(ctx, p.Process, r.Artifact, r.Actor)
+	case queue.Verify:
+		return upkeep.Verify(ctx, p.Process, p.set, r.Artifact, notes)
 	case queue.Check:
+		if r.Destination != "" {
+			return upkeep.Test(ctx, p.Process, r.Destination, notes)
+		}
 		var err error
 		for _, result := range upkeep.ProberOf(p.Process, p.set).ProbeAll(ctx) {
 			err = errors.Join(err, result.Publish(ctx, p.Workspace))

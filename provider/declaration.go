@@ -79,6 +79,7 @@ func (d *declaration[T]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	if d.client != nil && after != nil {
 		if d.planned.note(*after); req.Plan.Raw.Equal(req.State.Raw) {
 			d.planReseal(ctx, *after, resp)
+			d.planResume(ctx, (*after).DeclaredName(), resp)
 		}
 	}
 	if d.rule == nil || d.client == nil || !req.Config.Raw.IsFullyKnown() || req.Plan.Raw.Equal(req.State.Raw) {

@@ -15,7 +15,7 @@ import (
 // ActionOf returns what it takes to ask for a kind of run.
 func ActionOf(kind queue.Kind) token.Action {
 	switch kind {
-	case queue.Backup, queue.Check:
+	case queue.Backup, queue.Check, queue.Verify:
 		return token.Run
 	case queue.Hold:
 		return token.Hold
@@ -31,7 +31,7 @@ func (s *Session) Submit(ctx context.Context, r queue.Request) (queue.Request, e
 	r.Actor = s.Token.Actor()
 	r, err := ask.Submit(ctx, s.Workspace, r)
 	if err == nil {
-		s.record(ctx, audit.Event{Type: audit.RunRequested, Artifact: r.Artifact, Schedule: r.Schedule, Detail: fmt.Sprintf("%s, as run %s", r.Kind, r.ID)})
+		s.record(ctx, audit.Event{Type: audit.RunRequested, Artifact: r.Artifact, Schedule: r.Schedule, Destination: r.Destination, Detail: fmt.Sprintf("%s, as run %s", r.Kind, r.ID)})
 	}
 	return r, err
 }

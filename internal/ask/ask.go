@@ -16,11 +16,20 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/upkeep"
 )
 
-// Submit queues a request about a schedule or an artifact.
+// Submit queues a request. Only a check of everything names its own runner.
 func Submit(ctx context.Context, w store.Workspace, r queue.Request) (queue.Request, error) {
+	if err := checkShape(r); err != nil {
+		return r, err
+	}
 	set, err := declared.Load(ctx, w)
 	if err != nil {
 		return r, err
+	}
+	if r.Kind == queue.Check {
+		if r.Runner, err = prober(ctx, w, set, r); err != nil {
+			return r, err
+		}
+		return queue.Submit(ctx, w, r)
 	}
 	if r.Kind == queue.Backup || r.Kind == queue.Prune {
 		job, err := set.Job(r.Schedule)
@@ -38,7 +47,9 @@ func Submit(ctx context.Context, w store.Workspace, r queue.Request) (queue.Requ
 	if err != nil {
 		return r, err
 	}
-	switch r.Kind {
+	switch r.Runner = ""; r.Kind {
+	case queue.Verify:
+		r.Runner = upkeep.Responsible(set, a)
 	case queue.Delete:
 		r.Runner = upkeep.Responsible(set, a)
 		for _, stored := range a.Copies {

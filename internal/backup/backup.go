@@ -34,7 +34,7 @@ type run struct {
 // Run makes the backup of a claimed run that has begun, prunes after it, and frees the slot.
 // An error means that the store has no result yet, and Recover must follow.
 func Run(ctx context.Context, p *runner.Process, set declared.Set, job declared.Job, claim *queue.Claim) error {
-	ctx, stopWatching := queue.WatchCancel(ctx, p.Workspace, claim.Run.ID)
+	ctx, stopWatching := queue.WatchCancel(ctx, p.Workspace, claim.Run.ID, claim.Run.Actor, job.Record.Last().Actor)
 	defer stopWatching()
 	ctx, stopGuarding := claim.Watch(ctx)
 	defer stopGuarding()

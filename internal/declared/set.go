@@ -76,6 +76,8 @@ type Set struct {
 	Schedules     Records[spec.Schedule]
 	Holds         Records[spec.Hold]
 	Notifications Records[spec.Notification]
+	// Suspended are those whose author has been revoked.
+	Suspended []Suspended
 	// Unusable names the records that were left out, or is nil.
 	Unusable error
 
@@ -101,6 +103,10 @@ func Load(ctx context.Context, w store.Workspace) (Set, error) {
 	}
 	s.Unusable = errors.Join(errs[:]...)
 	s.recipientKeys = keysOf(s.Recipients)
+	var err error
+	if s.Suspended, err = Suspensions(ctx, w, s.Schedules); err != nil {
+		return Set{}, fmt.Errorf("reading the revoked tokens: %w", err)
+	}
 	return s, nil
 }
 
@@ -162,7 +168,7 @@ func (s Set) Job(schedule string) (job Job, err error) {
 		job.Destinations, job.Generation = append(job.Destinations, d), job.Generation+s.Destinations[name].Revision()
 	}
 	job.Recipients = job.Schedule.Keys()
-	return job, s.recipientKeys.cover(job.Recipients)
+	return job, cmp.Or(s.CheckActive(job.Schedule), s.recipientKeys.cover(job.Recipients))
 }
 
 type recipientKeys map[digest.SHA256]bool

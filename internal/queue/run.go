@@ -128,6 +128,9 @@ func (r Run) Begin(ctx context.Context, w store.Workspace) error {
 	return err
 }
 
+// ErrUnknown means that an id is neither that of a run nor of a request.
+var ErrUnknown = errors.New("there is no run")
+
 // FindRun returns a run, which may still be only a request.
 func FindRun(ctx context.Context, w store.Workspace, id string) (Run, error) {
 	if err := spec.CheckID(id); err != nil {
@@ -140,7 +143,7 @@ func FindRun(ctx context.Context, w store.Workspace, id string) (Run, error) {
 		run, err = Run{Request: request.Request, Manual: true, Status: Queued}, requestErr
 	}
 	if errors.Is(err, store.ErrNotFound) {
-		err = fmt.Errorf("there is no run %s", id)
+		err = fmt.Errorf("%w %s", ErrUnknown, id)
 	}
 	return run, err
 }

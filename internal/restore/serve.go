@@ -44,9 +44,11 @@ func Serve(ctx context.Context, p *runner.Process, set declared.Set, request rev
 	if receipt.Status == review.Withdrawn {
 		return s.finish(ctx, audit.RestoreWithdrawn)
 	}
-	running, stop := queue.WatchCancel(ctx, p.Workspace, review.Name(request.ID))
+	running, stop := queue.WatchCancel(ctx, p.Workspace, review.Name(request.ID), request.Actor.Name)
 	defer stop()
-	err = p.WithEnv(set, &s.notes, func(env engine.Env) error { return s.run(running, env) })
+	if err = context.Cause(running); err == nil {
+		err = p.WithEnv(set, &s.notes, func(env engine.Env) error { return s.run(running, env) })
+	}
 	if err != nil && running.Err() != nil {
 		err = context.Cause(running)
 	}

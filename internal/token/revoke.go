@@ -41,7 +41,7 @@ func Revoke(ctx context.Context, w store.Workspace, id, actor string) (Token, er
 	if errors.Is(err, store.ErrConflict) {
 		return Get(ctx, w, id)
 	}
-	w.Announce(ctx)
+	w.AnnounceDeclarations(ctx)
 	return t, err
 }
 

@@ -109,7 +109,7 @@ func Add(ctx context.Context, w store.Workspace, r Record) error {
 	if err := store.Save(ctx, w, Key(w).Child(r.ID), r, store.Absent); err != nil {
 		return err
 	}
-	w.Announce(ctx)
+	w.AnnounceDeclarations(ctx)
 	return nil
 }
 
