@@ -6,19 +6,24 @@ export MINIO_BROWSER := off
 
 TOOLS := $(CURDIR)/.tools
 VERSION := $(shell sed -n 's/^const Number = "\(.*\)"/\1/p' internal/version/version.go)
-PLUGIN_DIR = terraform.local/agecask/agecask/$(VERSION)/$(shell go env GOOS)_$(shell go env GOARCH)
+PLATFORM = $(shell go env GOOS)_$(shell go env GOARCH)
+PLATFORMS = linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
+PROVIDER = bin/plugins/terraform.local/agecask/agecask/$(VERSION)/$(PLATFORM)/terraform-provider-agecask_v$(VERSION)
 GOBIN = $(or $(shell go env GOBIN),$(shell go env GOPATH)/bin)
 
-.PHONY: build install demo test lint docs bench clean
+.PHONY: build install dist demo test lint docs bench clean
 
 build:
 	go build -o bin/agecask ./daemon/cmd/agecask
-	go build -o bin/plugins/$(PLUGIN_DIR)/terraform-provider-agecask_v$(VERSION) .
+	go build -o $(PROVIDER) .
 
 install: build
-	install -d "$(GOBIN)" "$(HOME)/.terraform.d/plugins/$(PLUGIN_DIR)"
+	install -d "$(GOBIN)"
 	install bin/agecask "$(GOBIN)"
-	install bin/plugins/$(PLUGIN_DIR)/* "$(HOME)/.terraform.d/plugins/$(PLUGIN_DIR)"
+	.packaging/mirror $(PROVIDER) $(VERSION) $(PLATFORM) "$(HOME)/.terraform.d/plugins"
+
+dist:
+	.packaging/dist $(VERSION) $(PLATFORMS)
 
 demo: build
 	@.ci/tools demo
@@ -44,4 +49,4 @@ bench:
 	go test -run '^$$' -bench . -benchtime 1x -v -timeout 30m ./internal/e2e
 
 clean:
-	rm -rf bin .demo
+	rm -rf bin dist .demo
