@@ -36,6 +36,7 @@ linters:
           allow:
             - github.com/agecask/terraform-provider-agecask/internal/archive
             - github.com/agecask/terraform-provider-agecask/internal/engine
+            - github.com/agecask/terraform-provider-agecask/internal/host
             - github.com/agecask/terraform-provider-agecask/internal/fsys
             - github.com/agecask/terraform-provider-agecask/internal/secret
             - github.com/agecask/terraform-provider-agecask/internal/spec

@@ -42,6 +42,7 @@ func (*restoreReview) Schema(_ context.Context, _ datasource.SchemaRequest, resp
 			"only":             entries("Restore only these paths, relative to the source's, or these tables."),
 			"swap":             option("For files and SQLite: put the restored data at the target's own path, and keep the old data as `into`."),
 			"keep_owners":      option("For PostgreSQL: restore owners and privileges."),
+			"jobs":             schema.Int64Attribute{Optional: true, MarkdownDescription: "For PostgreSQL: load over this many connections, up to 64. More than one is not one transaction, and stages the dump unencrypted."},
 			"recipients":       entries("Public keys that the backup must be encrypted to."),
 			"signers":          entries("Runner keys, one of which must have signed the backup. It only narrows."),
 			"allow_unverified": option("Override missing proof. It needs `recipients`, and never overrides proof that disagrees."),

@@ -57,6 +57,7 @@ func (*restore) Schema(ctx context.Context, _ resource.SchemaRequest, resp *reso
 			"only":                shownList(asReviewed),
 			"swap":                shownFlag(asReviewed),
 			"keep_owners":         shownFlag(asReviewed),
+			"jobs":                shownNumber(asReviewed),
 			"recipients":          shownList(asReviewed),
 			"signers":             shownList(asReviewed),
 			"allow_unverified":    shownFlag(asReviewed),

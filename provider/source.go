@@ -9,9 +9,14 @@ import (
 
 func newSource() resource.Resource {
 	return &declaration[spec.Source]{
-		description: "Something to back up or to restore with: one `files`, `sqlite` or `postgres` block. Paths are absolute, on the runner's host.",
-		attributes:  attributes{"runner": requiredText("The name of the runner that can reach it.")},
+		description: "Something to back up or to restore with: exactly one of the blocks. Paths are absolute, on the runner's host.",
+		attributes: attributes{
+			"runner": requiredText("The name of the runner that can reach it."),
+			"before": text("A `hook` of the runner's host configuration, run before each backup. If it fails, so does the run."),
+			"after":  text("A `hook` that runs after each backup, whatever came of it, and is told the outcome."),
+		},
 		blocks: blocks{
+			"command": commandBlock(),
 			"files": block("A directory tree.", attributes{
 				"path":    text("Required. The directory."),
 				"include": list("Back up only what these patterns match, and all below it. One that matches nothing fails the run."),

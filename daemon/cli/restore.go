@@ -25,6 +25,7 @@ type restoreFlags struct {
 	readFlags
 	wish      spec.Restore
 	requestID string
+	jobs      int
 	yes       bool
 }
 
@@ -38,6 +39,9 @@ func (a *app) restore() *cobra.Command {
 			"      --identity offline.identity --into postgres://admin@db:5432/shop",
 		Args: cobra.ExactArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
+			if c.Flags().Changed("jobs") {
+				f.wish.Jobs = &f.jobs
+			}
 			if f.wish.Artifact = args[0]; f.from != "" {
 				return a.restoreFrom(c.Context(), f)
 			}
@@ -46,9 +50,10 @@ func (a *app) restore() *cobra.Command {
 	}
 	f.addIdentityTo(command)
 	flags := command.Flags()
-	flags.StringVar(&f.wish.Into, "into", "", "the new path or database; with --from, a path or postgres://USER@HOST:PORT/NEW_DATABASE")
+	flags.StringVar(&f.wish.Into, "into", "", "the new path or database; with --from, a path, COMMAND/NEW_NAME or postgres://USER@HOST:PORT/NEW_DATABASE")
 	flags.StringArrayVar(&f.wish.Only, "only", nil, "restore only this path or table; may be repeated")
 	flags.BoolVar(&f.wish.KeepOwners, "keep-owners", false, "restore a database's owners and privileges")
+	flags.IntVar(&f.jobs, "jobs", 1, "load a PostgreSQL backup over this many connections; more than one is not one transaction")
 	flags.BoolVar(&f.yes, "yes", false, "do not ask")
 	flags.StringVar(&f.wish.Target, "target", "", "the declared source to restore with (default the backup's own)")
 	flags.BoolVar(&f.wish.Swap, "swap", false, "replace the target's live path, and keep the old data as --into")

@@ -70,6 +70,9 @@ func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error
 	if err != nil {
 		return err
 	}
+	if err := r.before(ctx, job.Source); err != nil {
+		return err
+	}
 	dump, err := source.Prepare(ctx)
 	if err != nil {
 		return err

@@ -22,17 +22,18 @@ import (
 // conclude commits a backup that has a complete copy, or else removes all that
 // the run wrote, and records the result. Copies that failed are left to upkeep.
 func (r *run) conclude(ctx context.Context, failure error, afterSuccess func()) (err error) {
-	result := &r.claim.Run
+	result, hookFailure := &r.claim.Run, r.after(ctx, failure)
 	switch {
 	case errors.Is(failure, queue.ErrLeaseLost):
 		err = failure
 	case failure != nil:
+		failure = errors.Join(failure, hookFailure)
 		err = r.abandon(ctx, failure)
 	default:
 		if err = r.commit(ctx); err == nil && result.Suspect == "" {
 			afterSuccess()
 		}
-		if failure = r.failures(); failure != nil {
+		if failure = errors.Join(r.failures(), hookFailure); failure != nil {
 			result.Status = queue.Partial
 		}
 	}

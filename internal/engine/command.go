@@ -33,6 +33,15 @@ type Pod interface {
 	Run(ctx context.Context, c *Command, stdout, stderr io.Writer) error
 }
 
+// WithPod adds to a fingerprint that of the pod, if there is one.
+func WithPod(ctx context.Context, pod Pod, fingerprint string) (string, error) {
+	if pod == nil {
+		return fingerprint, nil
+	}
+	in, err := pod.Fingerprint(ctx)
+	return fingerprint + " in " + in, err
+}
+
 // Command is one run of a database's own tool. It ends with its context, and with this process.
 type Command struct {
 	Context context.Context
@@ -52,7 +61,8 @@ type Command struct {
 	// Censor, if set, removes from the complaints what may quote the data.
 	Censor func(string) string
 
-	stderr headBuffer
+	stderr  headBuffer
+	unheard bool
 }
 
 type headBuffer struct{ kept []byte }
@@ -85,6 +95,19 @@ func (c *Command) Output() ([]byte, error) {
 		return err
 	})
 	return output.Bytes(), err
+}
+
+// Run runs a tool whose output is of no use. What it leaves running in the background is not waited for.
+func (c *Command) Run() error {
+	c.unheard = true
+	err := c.Stream(func(stdout io.Reader) error {
+		_, err := io.Copy(io.Discard, stdout)
+		return err
+	})
+	if errors.Is(err, exec.ErrWaitDelay) {
+		return nil
+	}
+	return err
 }
 
 // ExitCode returns the status of the tool that caused err, or -1.
@@ -155,6 +178,9 @@ func (c *Command) startOnHost(ctx context.Context, cancel context.CancelCauseFun
 			defer writer.Close()
 			_, _ = writer.Write(c.Private) // fails only if the tool does not read it
 		}()
+	}
+	if c.unheard {
+		return strings.NewReader(""), cmd.Wait, cmd.Start()
 	}
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {

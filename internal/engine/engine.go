@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/host"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/staging"
 )
@@ -59,10 +60,16 @@ type Env struct {
 	Scratch staging.Dir
 	// ToolDirs are searched for client programs before PATH.
 	ToolDirs []string
+	Commands host.Commands
 	// Own are paths that belong to agecask, and to no backup or swap.
 	Own []OwnPath
 	// Note tells the person who reads the run of something short of a failure.
 	Note func(format string, args ...any)
+}
+
+// CheckPlaintextRoom refuses a restore that stages the data beside the ciphertext, if both do not fit.
+func (e Env) CheckPlaintextRoom(backup archive.Sidecar) error {
+	return staging.CheckRoom(string(e.Scratch), backup.Size+backup.DataSize)
 }
 
 // OwnPath is a file or directory of agecask's.

@@ -26,6 +26,8 @@ type Config struct {
 	// BlockedRanges are public addresses that workspaces with a Grant must not reach either.
 	BlockedRanges []string `hcl:"blocked_ranges,optional"`
 	Grants        []Grant  `hcl:"workspace,block"`
+	Hooks         []Hook   `hcl:"hook,block"`
+	Commands      Commands `hcl:"command,block"`
 }
 
 // Grace is how long running work may go on after a signal to stop.
@@ -48,7 +50,7 @@ func Load(name string) (Config, error) {
 	if diagnostics.HasErrors() {
 		return c, diagnostics
 	}
-	if err := errors.Join(c.check(), c.checkGrants()); err != nil {
+	if err := errors.Join(c.check(), c.checkGrants(), c.checkPrograms()); err != nil {
 		return c, fmt.Errorf("%s: %w", name, err)
 	}
 	return c, nil

@@ -24,7 +24,7 @@ const (
 	Queued    Status = "queued"
 	Running   Status = "running"
 	Succeeded Status = "succeeded"
-	// Partial made a backup, but not on every destination.
+	// Partial made a backup, but not on every destination, or its after hook failed.
 	Partial     Status = "partial"
 	Failed      Status = "failed"
 	Aborted     Status = "cancelled"

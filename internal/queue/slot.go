@@ -46,9 +46,16 @@ type Slot struct {
 
 // Active is the run that has a slot.
 type Active struct {
-	Process string `json:"process"`
-	Run     Run    `json:"run"`
-	Intent  Intent `json:"intent,omitzero"`
+	Process string   `json:"process"`
+	Run     Run      `json:"run"`
+	Intent  Intent   `json:"intent,omitzero"`
+	Owed    OwedHook `json:"owed,omitzero"`
+}
+
+// OwedHook is an after hook that has yet to run. Whoever ends the run runs it.
+type OwedHook struct {
+	Name   string `json:"name"`
+	Source string `json:"source"`
 }
 
 // Intent is what a backup is about to write, so that another process can

@@ -161,7 +161,7 @@ func reviewEngine(ctx context.Context, w store.Workspace, a catalog.Artifact, ta
 	if source, ok := record.At(a.Facts.SourceRevision); err == nil && ok && a.Facts.Installation == w.Installation && source.Validate().Err() == nil {
 		origin = source.Settings()
 	}
-	warnings, err := settings.ReviewRestore(o, origin)
+	warnings, err := o.Review(settings, origin)
 	if err != nil {
 		return nil, Refusal(err.Error())
 	}

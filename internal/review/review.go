@@ -158,7 +158,7 @@ func ForStoreless(sidecar archive.Sidecar, text string, target spec.Settings, o 
 		return r, err
 	}
 	var err error
-	r.Warnings, err = target.ReviewRestore(o, nil)
+	r.Warnings, err = o.Review(target, nil)
 	r.Warnings = append(r.Warnings, "Without a store, the signature alone proves this backup, and the restore is not written to any audit trail.")
 	return r, err
 }

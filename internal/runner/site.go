@@ -64,7 +64,7 @@ func (s *Site) WithEnv(notes *queue.Notes, job func(engine.Env) error) error {
 			notes.Add("the staging directory could not be removed: %v", err)
 		}
 	}()
-	return job(engine.Env{Scratch: scratch, ToolDirs: s.Config.ToolDirs, Own: slices.Clone(s.own), Note: notes.Add})
+	return job(engine.Env{Scratch: scratch, ToolDirs: s.Config.ToolDirs, Commands: s.Config.Commands, Own: slices.Clone(s.own), Note: notes.Add})
 }
 
 // WithEnv is Site.WithEnv for a job that must also steer clear of the store and the destinations.

@@ -70,10 +70,22 @@ type RestoreOptions struct {
 	Only            []string `json:"only,omitempty"`
 	Swap            bool     `json:"swap"`
 	KeepOwners      bool     `json:"keep_owners"`
+	Jobs            *int     `json:"jobs"`
 	Recipients      []string `json:"recipients,omitempty"`
 	Signers         []string `json:"signers,omitempty"`
 	AllowUnverified bool     `json:"allow_unverified"`
 	AllowUnaudited  bool     `json:"allow_unaudited"`
+}
+
+// JobCount is how many connections load at once.
+func (o RestoreOptions) JobCount() int { return valueOr(o.Jobs, 1) }
+
+// Review is the target's ReviewRestore, after the rule for jobs, which an engine has to opt in to.
+func (o RestoreOptions) Review(target, origin Settings) (warnings []string, err error) {
+	if _, parallel := target.(interface{ takesJobs() }); o.Jobs != nil && !parallel {
+		return nil, fmt.Errorf("the %s engine has no parallel load, so it takes no jobs", target.Engine())
+	}
+	return target.ReviewRestore(o, origin)
 }
 
 // ExpectedRecipients are the keys that the artifact must be encrypted to.
@@ -98,6 +110,7 @@ func (o RestoreOptions) check(c checker) {
 	if len(o.Only) > 1000 {
 		c.at("only").failf("it takes up to 1000 entries")
 	}
+	c.between("jobs", o.Jobs, 1, 64)
 	c.each("recipients", o.Recipients, parses(keys.ParseRecipient))
 	c.each("signers", o.Signers, parses(keys.ParsePublicKey))
 	if o.Swap && slices.ContainsFunc(o.Only, given) {

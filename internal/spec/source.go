@@ -9,11 +9,16 @@ import (
 // Source is something to back up, and the runner that does it. Exactly one of
 // its blocks is set.
 type Source struct {
-	Name     string    `json:"name"`
-	Runner   string    `json:"runner"`
+	Name   string `json:"name"`
+	Runner string `json:"runner"`
+	// Before and After are hooks in the host configuration.
+	Before string `json:"before,omitzero"`
+	After  string `json:"after,omitzero"`
+
 	Files    *Files    `json:"files,omitzero"`
 	SQLite   *SQLite   `json:"sqlite,omitzero"`
 	Postgres *Postgres `json:"postgres,omitzero"`
+	Command  *Command  `json:"command,omitzero"`
 }
 
 // EngineName is the name of a source's block, and the engine in a sidecar.
@@ -48,6 +53,9 @@ func (s Source) blocks() []Settings {
 	if s.Postgres != nil {
 		set = append(set, *s.Postgres)
 	}
+	if s.Command != nil {
+		set = append(set, *s.Command)
+	}
 	return set
 }
 
@@ -66,7 +74,11 @@ func (s Source) Place() string {
 }
 
 // Needs implements Needy.
-func (s Source) Needs() Needs { return s.Settings().Needs() }
+func (s Source) Needs() Needs {
+	needs := s.Settings().Needs()
+	needs.Hooks = present(s.Before, s.After)
+	return needs
+}
 
 // Kind implements Declaration.
 func (Source) Kind() Kind { return KindSource }
@@ -79,8 +91,10 @@ func (s Source) Validate() Problems {
 	return validate(func(c checker) {
 		c.required("name", s.Name, CheckName)
 		c.required("runner", s.Runner, CheckName)
+		c.optional("before", s.Before, CheckName)
+		c.optional("after", s.After, CheckName)
 		if len(s.blocks()) != 1 {
-			c.failf("a source needs exactly one block of: files, sqlite, postgres")
+			c.failf("a source needs exactly one block of: files, sqlite, postgres, command")
 		}
 		for _, block := range s.blocks() {
 			block.check(c.at(string(block.Engine())))

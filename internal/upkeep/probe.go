@@ -84,6 +84,9 @@ func (p Prober) trySource(ctx context.Context, probe *queue.Probe) error {
 			return err
 		}
 		probe.Fingerprint = fingerprint
+		if err := p.Site.CheckHooks(source); err != nil || source.Before != "" { // what is dumped may exist only after that hook
+			return err
+		}
 		_, err = e.Prepare(ctx)
 		return err
 	})

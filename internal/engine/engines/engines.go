@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
+	"github.com/agecask/terraform-provider-agecask/internal/engine/command"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/files"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/postgres"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/sqlite"
@@ -16,6 +17,8 @@ import (
 // Open returns the engine of a source, and does not reach it yet.
 func Open(settings spec.Settings, env engine.Env) (engine.Engine, error) {
 	switch settings := settings.(type) {
+	case spec.Command:
+		return command.New(settings, env)
 	case spec.Files:
 		return files.New(settings, env), nil
 	case spec.SQLite:
@@ -33,6 +36,8 @@ func Undeclared(name spec.EngineName, into string) (spec.Settings, string, error
 		err = fmt.Errorf("a backup of engine %s is restored into a path, not a URL", name)
 	}
 	switch name {
+	case spec.Command{}.Engine():
+		return command.ParseTarget(into)
 	case spec.Files{}.Engine():
 		return spec.Files{Path: path}, path, err
 	case spec.SQLite{}.Engine():

@@ -151,7 +151,11 @@ func send(ctx context.Context, to io.Writer, cmd *engine.Command, mark string, e
 func escape(text string) string {
 	var line strings.Builder
 	for _, b := range []byte(text) {
-		fmt.Fprintf(&line, `\0%03o`, b)
+		if b > ' ' && b <= '~' && b != '\\' {
+			line.WriteByte(b)
+		} else {
+			fmt.Fprintf(&line, `\0%03o`, b)
+		}
 	}
 	return line.String()
 }
