@@ -43,11 +43,13 @@ linters:
             - github.com/agecask/terraform-provider-agecask/internal/sqlitefile
             - github.com/agecask/terraform-provider-agecask/internal/staging
         storage:
-          files: ["**/internal/{store,blob,archive,staging,secret,sqlitefile,fsys,host}/**", "!$test"]
+          files: ["**/internal/{store,blob,archive,staging,secret,sqlitefile,fsys,host}/**", "!**/storetest/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/agecask/terraform-provider-agecask/, desc: storage knows nothing above it }
           allow:
+            - github.com/agecask/terraform-provider-agecask/internal/blob
+            - github.com/agecask/terraform-provider-agecask/internal/store
             - github.com/agecask/terraform-provider-agecask/internal/digest
             - github.com/agecask/terraform-provider-agecask/internal/egress
             - github.com/agecask/terraform-provider-agecask/internal/fsys

@@ -108,7 +108,7 @@ func (a *app) root() *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.storeAddress, "store", "", "the store's directory (default $AGECASK_STORE)")
+	flags.StringVar(&a.storeAddress, "store", "", "the store: a directory or a `URL` (default $AGECASK_STORE)")
 	flags.StringVar(&a.workspaceName, "workspace", "", `the workspace (default $AGECASK_WORKSPACE, or "default")`)
 	flags.StringVar(&a.actorName, "actor", "", "who is acting, for the audit trail (default $AGECASK_ACTOR, or user@host)")
 	root.AddCommand(a.keygen(), a.daemon(), a.status(), a.check(), a.list(), a.runs(), a.backup(), a.cancel(), a.verify(), a.ls(),
@@ -151,13 +151,16 @@ func (a *app) workspace(ctx context.Context) (store.Workspace, error) {
 	if err != nil {
 		return store.Workspace{}, usageError{err}
 	}
+	if err := stores.CheckArgument(a.storeAddress); err != nil {
+		return store.Workspace{}, usageError{err}
+	}
 	s, err := stores.Open(cmp.Or(a.storeAddress, os.Getenv("AGECASK_STORE")))
 	if err != nil {
 		return store.Workspace{}, usageError{err}
 	}
 	w, err := store.Connect(ctx, s, cmp.Or(name, spec.DefaultWorkspace))
 	if errors.Is(err, store.ErrNoStore) {
-		err = fmt.Errorf("%w; check the path: a store is created by the first terraform apply", err)
+		err = fmt.Errorf("%w; check the address: a store is created by the first terraform apply", err)
 	}
 	return w, err
 }

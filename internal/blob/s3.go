@@ -167,21 +167,30 @@ func (b *s3Bucket) List(ctx context.Context, prefix string) ([]Object, error) {
 // listCurrent serves providers without versions, and credentials that may not list them.
 func (b *s3Bucket) listCurrent(ctx context.Context, prefix string) ([]Object, error) {
 	var objects []Object
-	request := s3.ListObjectsV2Input{Bucket: &b.settings.Bucket, Prefix: b.fullKey(prefix)}
-	for asked := (markers{}); ; {
-		page, err := b.client.ListObjectsV2(ctx, &request)
-		if err != nil {
-			return nil, b.explain(prefix, err)
-		}
+	err := b.eachPage(ctx, prefix, "", func(page *s3.ListObjectsV2Output) {
 		for _, o := range page.Contents {
 			objects = append(objects, b.listed(o.Key, o.Size, "", false))
 		}
-		if page.IsTruncated != nil && !*page.IsTruncated {
-			return objects, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return objects, nil
+}
+
+func (b *s3Bucket) eachPage(ctx context.Context, prefix, delimiter string, visit func(*s3.ListObjectsV2Output)) error {
+	request := s3.ListObjectsV2Input{Bucket: &b.settings.Bucket, Prefix: b.fullKey(prefix), Delimiter: optional(delimiter)}
+	for asked := (markers{}); ; {
+		page, err := b.client.ListObjectsV2(ctx, &request)
+		if err != nil {
+			return b.explain(prefix, err)
+		}
+		if visit(page); page.IsTruncated != nil && !*page.IsTruncated {
+			return nil
 		}
 		token := aws.ToString(page.NextContinuationToken)
 		if token == "" || asked.looping(token) {
-			return nil, b.explain(prefix, errBrokenListing)
+			return b.explain(prefix, errBrokenListing)
 		}
 		request.ContinuationToken = &token
 	}

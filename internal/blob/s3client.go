@@ -116,6 +116,7 @@ func newGuardedClient(base aws.HTTPClient, settings spec.S3, guard *egress.Guard
 		return impatientConn{conn}, nil
 	}
 	transport.DisableCompression = true
+	transport.MaxIdleConnsPerHost = transport.MaxIdleConns // a store reads many records at once
 	if settings.CAFile != "" {
 		pem, err := os.ReadFile(settings.CAFile)
 		if err != nil {

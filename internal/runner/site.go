@@ -70,7 +70,9 @@ func (s *Site) WithEnv(notes *queue.Notes, job func(engine.Env) error) error {
 // WithEnv is Site.WithEnv for a job that must also steer clear of the store and the destinations.
 func (p *Process) WithEnv(set declared.Set, notes *queue.Notes, job func(engine.Env) error) error {
 	return p.Site.WithEnv(notes, func(env engine.Env) error {
-		env.Own = append(env.Own, engine.OwnPath{Path: p.Workspace.String(), What: "the store", BackedUp: p.Grant == nil})
+		if dir, local := store.Path(p.Workspace); local {
+			env.Own = append(env.Own, engine.OwnPath{Path: dir, What: "the store", BackedUp: p.Grant == nil})
+		}
 		for d := range set.Destinations.Current() {
 			if d.Directory != nil {
 				env.Own = append(env.Own, engine.OwnPath{Path: d.Directory.Path, What: fmt.Sprintf("the destination %q", d.Name)})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"slices"
 	"sync"
 )
 
@@ -33,7 +32,7 @@ func GetAll(ctx context.Context, s Store, parent Key) ([]Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	return getEach(ctx, s, parent, names)
+	return GetEach(ctx, s, parent, names)
 }
 
 // kindOf returns the store that has the further abilities, which a Workspace does not pass on.
@@ -44,8 +43,8 @@ func kindOf(s Store) Store {
 	return s
 }
 
-// getEach passes over the names that are not, or no longer, those of records.
-func getEach(ctx context.Context, s Store, parent Key, names []string) ([]Record, error) {
+// GetEach reads the named records below parent. It passes over the names that are not, or no longer, those of records.
+func GetEach(ctx context.Context, s Store, parent Key, names []string) ([]Record, error) {
 	records := make([]Record, 0, len(names))
 	for record, err := range ReadEach(names, func(name string) (Record, error) {
 		data, version, err := s.Get(ctx, parent.Child(name))
@@ -84,7 +83,7 @@ func ReadAhead[T, R any](items iter.Seq2[T, error], read func(T) (R, error)) ite
 				group.Go(func() { results[i], errs[i] = read(item) })
 			}
 			group.Wait()
-			batch = slices.Delete(batch, 0, len(batch))
+			batch = batch[:0]
 			for i, result := range results {
 				if !yield(result, errs[i]) {
 					return false

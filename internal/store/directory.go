@@ -40,10 +40,7 @@ func OpenDirectory(path string) (Store, error) {
 func (d directory) String() string { return d.root }
 
 func (d directory) path(key Key) (string, error) {
-	if !fs.ValidPath(string(key)) {
-		return "", fmt.Errorf("%q is not a store key", key)
-	}
-	return filepath.Join(d.root, string(key)), nil
+	return filepath.Join(d.root, string(key)), key.Check()
 }
 
 func (d directory) Create(context.Context) error {

@@ -84,15 +84,6 @@ func TestMissingStoreIsNeitherEmptyNorRecreated(t *testing.T) {
 	}
 }
 
-func TestKeysCannotLeaveTheStore(t *testing.T) {
-	w := established(t)
-	for _, bad := range []Key{"../escaped", "default/../../escaped", "/escaped", "a//b", ""} {
-		if Save(t.Context(), w, bad, counter{}, Any) == nil {
-			t.Errorf("%q is accepted", bad)
-		}
-	}
-}
-
 func TestListShowsOnlyRecordsAndParents(t *testing.T) {
 	w := established(t)
 	for _, name := range []Key{"p/a-b", "p/a", "p/a/child", "p/c/child"} {

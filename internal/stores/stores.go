@@ -4,9 +4,13 @@ package stores
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
+	"github.com/agecask/terraform-provider-agecask/internal/store/pgstore"
+	"github.com/agecask/terraform-provider-agecask/internal/store/s3store"
 )
 
 // Open returns the store at an address without touching it. No error repeats
@@ -16,8 +20,31 @@ func Open(address string) (store.Store, error) {
 	switch {
 	case address == "":
 		return nil, errors.New("no store is named: set AGECASK_STORE, --store, or store in the provider block")
-	case !isURL:
+	case scheme == "s3":
+		return s3store.Open(address)
+	case isPostgres(address):
+		return pgstore.Open(address)
+	case !isURL && !looksLikeLogin.MatchString(address):
 		return store.OpenDirectory(address)
 	}
-	return nil, fmt.Errorf("a store is the path of a directory; %s:// is not supported", scheme)
+	return nil, errors.New("a store is the path of a directory, s3://BUCKET/PREFIX, or postgres://USER@HOST/DATABASE")
+}
+
+// looksLikeLogin matches a mistyped URL or a libpq connection string, which as a path would be printed.
+var looksLikeLogin = regexp.MustCompile(`(?i)password\s*=|^[^/]*:.*@`)
+
+func isPostgres(address string) bool {
+	return strings.HasPrefix(address, "postgres://") || strings.HasPrefix(address, "postgresql://")
+}
+
+// CheckArgument refuses an address with a password, where others could read it.
+func CheckArgument(address string) error {
+	if !isPostgres(address) {
+		return nil // no other kind takes one
+	}
+	parsed, err := pgstore.ParseAddress(address)
+	if parsed.HasPassword {
+		return fmt.Errorf("%w; use PGPASSWORD or a password file", spec.ErrPasswordInURL)
+	}
+	return err
 }

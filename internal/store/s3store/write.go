@@ -1,0 +1,157 @@
+package s3store
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/blob"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
+)
+
+const (
+	// A write goes over the object with one tag, or over one of these.
+	noObject = ""
+	anyTag   = "*"
+
+	writeAttempts = 5
+	firstPause    = 50 * time.Millisecond
+)
+
+func (b *bucket) Put(ctx context.Context, key store.Key, data []byte, expected store.Version) error {
+	if err := b.prepare(ctx, key); err != nil {
+		return err
+	}
+	switch expected {
+	case store.Any:
+		return b.swap(ctx, key, data, anyTag)
+	case store.Absent:
+		return b.create(ctx, key, data)
+	}
+	return b.replace(ctx, key, data, expected)
+}
+
+func (b *bucket) prepare(ctx context.Context, key store.Key) error {
+	if err := cmp.Or(key.Check(), b.checkPresent(ctx, recently)); err != nil {
+		return err
+	}
+	return b.probe(ctx, key)
+}
+
+// overtaken is a conflict, with what was found instead.
+type overtaken struct{ by object }
+
+func (overtaken) Error() string { return store.ErrConflict.Error() }
+
+func (overtaken) Unwrap() error { return store.ErrConflict }
+
+// create writes where there is nothing, or only a tombstone.
+func (b *bucket) create(ctx context.Context, key store.Key, data []byte) error {
+	for over := noObject; ; {
+		err := b.swap(ctx, key, data, over)
+		conflict, lost := errors.AsType[overtaken](err)
+		if !lost || conflict.by.isRecord() {
+			return err
+		}
+		if over = conflict.by.Tag; conflict.by.isBeingRemoved() {
+			if err := pause(ctx, firstPause); err != nil {
+				return err
+			}
+			over = noObject
+		}
+	}
+}
+
+// replace does not rely on If-Match to refuse a missing object, as MinIO creates it.
+// One that was seen lately cannot be missing: its tombstone would still be there.
+func (b *bucket) replace(ctx context.Context, key store.Key, data []byte, expected store.Version) error {
+	if !b.graves.sightedLately(key, string(expected)) {
+		found, err := b.read(ctx, key)
+		if err != nil {
+			return err
+		}
+		if found.Tag != string(expected) {
+			return store.ErrConflict
+		}
+	}
+	return b.swap(ctx, key, data, string(expected))
+}
+
+func (b *bucket) Delete(ctx context.Context, key store.Key, expected store.Version) error {
+	for {
+		_, current, err := b.Get(ctx, key)
+		switch {
+		case err != nil && !errors.Is(err, store.ErrNotFound):
+			return err
+		case expected != store.Any && expected != current:
+			return store.ErrConflict
+		case current == store.Absent:
+			return nil
+		}
+		if err = b.Put(ctx, key, newTombstone(deleted), current); err == nil {
+			b.clearGraves(ctx)
+		}
+		if !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+	}
+}
+
+func (b *bucket) condition(over string) blob.Condition {
+	switch over {
+	case noObject:
+		return blob.Condition{IfNoneMatch: "*"}
+	case anyTag:
+		return blob.Condition{}
+	}
+	quote := *b.quote.Load()
+	return blob.Condition{IfMatch: quote + over + quote}
+}
+
+// swap makes one conditional write. After any doubt it reads back, also after a
+// refusal: a proxy may have sent the request twice.
+func (b *bucket) swap(ctx context.Context, key store.Key, data []byte, over string) error {
+	defer b.glances.Forget(key)
+	var unanswered error
+	for attempt := 1; ; attempt++ {
+		err := b.send(ctx, key, data, over)
+		if errors.Is(err, blob.ErrUnanswered) {
+			unanswered = fmt.Errorf("%w: %w", store.ErrUnsure, err)
+		} else if err == nil {
+			return nil
+		} else if !errors.Is(err, blob.ErrCondition) && !errors.Is(err, blob.ErrBusy) {
+			return cmp.Or(unanswered, err)
+		}
+		found, readErr := b.read(ctx, key)
+		switch {
+		case readErr != nil:
+			return cmp.Or(unanswered, readErr)
+		case bytes.Equal(found.data, data):
+			return nil
+		case over != anyTag && found.Tag != over:
+			// An unanswered write may have been made, and overwritten since.
+			return cmp.Or(unanswered, error(overtaken{found}))
+		case attempt == writeAttempts || pause(ctx, firstPause<<attempt) != nil:
+			return cmp.Or(unanswered, err)
+		}
+	}
+}
+
+func (b *bucket) send(ctx context.Context, key store.Key, data []byte, over string) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_, err := b.objects.Write(ctx, string(key)+recordSuffix, data, b.condition(over))
+	return err
+}
+
+func pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(length):
+		return nil
+	}
+}
