@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,7 +39,7 @@ func (a *app) auditLog() *cobra.Command {
 				return err
 			}
 			err = showTable(a, page, []string{"TIME", "RUNNER", "RECORD", "HASH", "TYPE", "ACTOR", "WHAT"}, func(r audit.Record) []string {
-				return []string{moment(r.Time), r.Runner, fmt.Sprint(r.Sequence), string(r.Hash[:shortHash]), string(r.Type), r.Actor, describe(r.Event)}
+				return []string{moment(r.Time), r.Runner, fmt.Sprint(r.Sequence), string(r.Hash[:shortHash]), string(r.Type), r.Actor, r.Describe()}
 			})
 			if more {
 				a.warnf("There is more: add --before %s", page[len(page)-1].Hash[:shortHash])
@@ -69,20 +67,6 @@ func parseMoment(text string, into *time.Time) (err error) {
 		*into, err = spec.ParseTime(text)
 	}
 	return err
-}
-
-func describe(e audit.Event) string {
-	parts := []string{e.Schedule, e.Artifact, e.Destination}
-	if d := e.Declaration; d != nil {
-		parts = append(parts, fmt.Sprintf("%s %s, revision %d", d.Kind, d.Name, d.Revision))
-	}
-	if r := e.Restore; r != nil {
-		parts = append(parts, fmt.Sprintf("request %q into %s", r.RequestID, r.Into))
-		if r.Unverified != "" {
-			parts = append(parts, "UNVERIFIED: "+r.Unverified)
-		}
-	}
-	return strings.Join(slices.DeleteFunc(append(parts, e.Detail), func(p string) bool { return p == "" }), ", ")
 }
 
 func (a *app) auditVerify() *cobra.Command {

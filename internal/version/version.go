@@ -3,3 +3,6 @@ package version
 
 // Number is written into every sidecar and reported by both binaries.
 const Number = "0.1.0"
+
+// ProviderSource is the provider's address in required_providers.
+const ProviderSource = "terraform.local/agecask/agecask"
