@@ -1,0 +1,59 @@
+package web
+
+import (
+	"io"
+	"mime"
+	"net/http"
+	"path"
+	"strconv"
+
+	"github.com/agecask/terraform-provider-agecask/daemon/server"
+	"github.com/agecask/terraform-provider-agecask/internal/access"
+	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/catalog"
+)
+
+func (v *visit) attach(key string, size int64) {
+	h := v.response.Header()
+	h.Set("Content-Type", "application/octet-stream")
+	h.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(key)}))
+	h.Set("Content-Length", strconv.FormatInt(size, 10))
+}
+
+func (v *visit) downloadArchive() error {
+	id, err := v.id()
+	if err != nil {
+		return err
+	}
+	return v.Download(v.request.Context(), id, func(d access.Download) error {
+		v.attach(d.Name(), d.Facts.Size)
+		if err := d.Stream(v.request.Context(), server.Streaming(v.response)); err != nil {
+			v.gate.Log.Warn("a download was cut short", "artifact", id, "error", err)
+			panic(http.ErrAbortHandler) // an error page would be taken for the archive's end
+		}
+		return nil
+	})
+}
+
+func (v *visit) downloadSidecar() error {
+	return v.downloadText(archive.Stem.Sidecar, func(e catalog.Entry) string { return e.Sidecar })
+}
+
+func (v *visit) downloadSignature() error {
+	return v.downloadText(archive.Stem.Signature, func(e catalog.Entry) string { return e.Signature })
+}
+
+// downloadText serves a part of the catalogue's entry, which every role may read.
+func (v *visit) downloadText(key func(archive.Stem) string, part func(catalog.Entry) string) error {
+	id, err := v.id()
+	if err != nil {
+		return err
+	}
+	entry, err := catalog.Load(v.request.Context(), v.Workspace, id)
+	if err != nil {
+		return err
+	}
+	v.attach(key(archive.Stem(id)), int64(len(part(entry))))
+	_, _ = io.WriteString(v.response, part(entry)) // no one is left to tell
+	return nil
+}
