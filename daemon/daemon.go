@@ -39,6 +39,7 @@ type daemon struct {
 	// ended is closed when no one takes results any more.
 	ended chan struct{}
 
+	untold        untold
 	failures      int
 	lastComplaint string
 }
@@ -50,8 +51,14 @@ func newDaemon(p *runner.Process) *daemon {
 // Run serves until stop ends, and then lets running work finish within the
 // host's grace. When abort ends, running work is interrupted at once.
 func Run(stop, abort context.Context, p *runner.Process) error {
+	d := newDaemon(p)
+	stopWatching, err := d.watch(abort)
+	if err != nil {
+		return err
+	}
+	defer stopWatching()
 	p.Log.Info("daemon started", "runner", p.Name(), "store", p.Workspace.String(), "identities", len(p.Identities))
-	return newDaemon(p).loop(stop, abort)
+	return d.loop(stop, abort)
 }
 
 // Once does all that is due or requested, and tries each thing once, without waiting out a backoff.
@@ -59,6 +66,9 @@ func Once(stop, abort context.Context, p *runner.Process) error {
 	d := newDaemon(p)
 	d.once = time.Now()
 	if err := d.loop(stop, abort); err != nil {
+		return err
+	}
+	if err := d.notifyOnce(abort); err != nil {
 		return err
 	}
 	if d.failures > 0 || stop.Err() != nil || abort.Err() != nil || d.view.set.Unusable != nil || d.view.unusable != nil {

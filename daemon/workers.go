@@ -73,6 +73,7 @@ func (d *daemon) hasRoom(p pool, load map[pool]int) bool {
 func (d *daemon) collect(r result) {
 	l := r.task.label()
 	delete(d.running, l.subject)
+	d.untold.noteTask(l, r.err)
 	d.wakeAt, d.changed = time.Time{}, d.changed || l.subject.kind != probeSubject
 	if l.subject.kind == slotSubject {
 		d.staleSlots = append(d.staleSlots, l.subject.name)

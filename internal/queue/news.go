@@ -8,8 +8,11 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/store"
 )
 
-// Anything is news that no one schedule accounts for. No schedule can have its name.
-const Anything = "*"
+// News that is not one schedule's. No schedule can have these names.
+const (
+	Anything   = "*"
+	NoSchedule = "-"
+)
 
 const maxNews = 256
 
@@ -23,7 +26,7 @@ type News struct {
 
 func newsKey(w store.Workspace) store.Key { return w.Runner("news") }
 
-// Tell adds names of schedules, or Anything, to the news.
+// Tell adds names to the news.
 func Tell(ctx context.Context, w store.Workspace, names ...string) error {
 	_, err := store.Update(ctx, w, newsKey(w), func(n *News) error {
 		n.Sequence, n.Names = n.Sequence+int64(len(names)), append(n.Names, names...)

@@ -155,5 +155,8 @@ func (r Receipt) Finish(ctx context.Context, w store.Workspace) error {
 
 // Dequeue removes a request whose receipt is final.
 func Dequeue(ctx context.Context, w store.Workspace, id string) error {
+	if err := noteOutcome(ctx, w, id); err != nil {
+		return err
+	}
 	return w.Delete(ctx, requestsKey(w).Child(Name(id)), store.Any)
 }

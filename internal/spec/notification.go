@@ -25,6 +25,9 @@ const (
 // Events lists every event.
 var Events = []Event{EventFailure, EventOverdue, EventDamage, EventShrinkage, EventDrill, EventStopped, EventDelivery, EventRestore, EventRecovery}
 
+// IsProblem reports whether the event is one.
+func (e Event) IsProblem() bool { return e != EventRestore && e != EventRecovery }
+
 // Notification tells people how a workspace stands. Exactly one of its blocks is set.
 type Notification struct {
 	Name      string     `json:"name"`
@@ -96,8 +99,7 @@ func (n Notification) Validate() Problems {
 		c.required("runner", n.Runner, CheckName)
 		c.each("events", eventNames(n.Events), oneOf(eventNames(Events)...))
 		c.each("schedules", n.Schedules, CheckName)
-		aboutNoProblem := func(e Event) bool { return e == EventRestore || e == EventRecovery }
-		if len(n.Events) > 0 && !slices.ContainsFunc(n.Events, func(e Event) bool { return !aboutNoProblem(e) }) && slices.Contains(n.Events, EventRecovery) {
+		if slices.Contains(n.Events, EventRecovery) && !slices.ContainsFunc(n.Events, Event.IsProblem) {
 			c.at("events").failf("a recovery is sent only for a problem that was sent: name one, such as failure")
 		}
 		blocks := 0
@@ -114,7 +116,7 @@ func (n Notification) Validate() Problems {
 			blocks++
 			n.Heartbeat.check(c.at("heartbeat"))
 			c.at("heartbeat").optional("every", string(n.Heartbeat.Every), lasting("1s", "1d"))
-			if slices.ContainsFunc(n.Events, aboutNoProblem) {
+			if slices.ContainsFunc(n.Events, func(e Event) bool { return !e.IsProblem() }) {
 				c.at("events").failf("a heartbeat stops during the problems that events names; restore and recovery are not problems")
 			}
 		}

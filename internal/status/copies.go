@@ -31,7 +31,8 @@ func (f *Facts) readCopies(ctx context.Context, artifacts *catalog.Catalog, r *R
 	deleting := map[string]int{}
 	for i, id := range slices.Backward(unsettled) {
 		if len(unsettled)-i > maxTroubled {
-			r.Notices = append(r.Notices, fmt.Sprintf("%d older backups also have a copy that is not good; see agecask list", i+1))
+			r.Partial = true
+			r.add(Problem{Subject: Subject{Event: spec.EventFailure}, Message: fmt.Sprintf("%d backups have a copy that is not good, of which only the newest %d were looked at; see agecask list", len(unsettled), maxTroubled)})
 			break
 		}
 		a, err := artifacts.Judged(ctx, id)

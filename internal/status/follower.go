@@ -8,6 +8,7 @@ import (
 
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
 )
 
@@ -33,30 +34,55 @@ type Snapshot struct {
 	Edition int
 }
 
+// censusPause is how long the processes and runners are taken to be the same, if there is no news.
+const censusPause = 10 * time.Second
+
 // marks are the few records that tell whether anything else has changed.
 type marks struct {
-	announcement store.Version
+	declarations store.Version
 	news         queue.News
-	processes    []string
+	census
+}
+
+// census is what changes unannounced: leases run out, and a runner may be declared in another workspace.
+type census struct {
+	at              time.Time
+	processes       []string
+	runnerRevisions int
 }
 
 // Follow returns a follower, which has read nothing yet. It is safe for concurrent use.
 func Follow(w store.Workspace) *Follower { return &Follower{workspace: w} }
 
-func readMarks(ctx context.Context, w store.Workspace) (m marks, err error) {
-	if m.announcement, err = w.Announcement(ctx); err != nil {
+func (f *Follower) readMarks(ctx context.Context) (m marks, err error) {
+	if m.declarations, err = f.workspace.DeclarationsVersion(ctx); err != nil {
 		return m, err
 	}
-	if m.news, err = queue.LoadNews(ctx, w); err != nil {
+	if m.news, err = queue.LoadNews(ctx, f.workspace); err != nil {
 		return m, err
+	}
+	if m.census = f.seen.census; m.declarations != f.seen.declarations || m.news.Sequence != f.seen.news.Sequence || time.Since(m.at) >= censusPause {
+		m.census, err = takeCensus(ctx, f.workspace)
+	}
+	return m, err
+}
+
+func takeCensus(ctx context.Context, w store.Workspace) (census, error) {
+	c := census{at: time.Now()}
+	runners, err := declared.All[spec.Runner](ctx, w)
+	if err != nil {
+		return c, err
+	}
+	for _, record := range runners {
+		c.runnerRevisions += record.Revision()
 	}
 	leases, err := queue.Leases(ctx, w)
 	for _, lease := range leases {
 		if !lease.Expired() {
-			m.processes = append(m.processes, lease.Process)
+			c.processes = append(c.processes, lease.Process)
 		}
 	}
-	return m, err
+	return c, err
 }
 
 // Current returns how the workspace stands now.
@@ -64,12 +90,13 @@ func (f *Follower) Current(ctx context.Context) (Snapshot, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := time.Now()
-	marks, err := readMarks(ctx, f.workspace) // first, so that a change during the reading is seen next time
+	marks, err := f.readMarks(ctx) // first, so that a change during the reading is seen next time
 	if err != nil {
 		return Snapshot{}, err
 	}
 	stale, changed := f.stale(marks, now)
 	if !changed {
+		f.seen = marks
 		return f.snapshot, nil
 	}
 	facts := f.facts
@@ -91,10 +118,11 @@ func (f *Follower) stale(m marks, now time.Time) (schedules []string, changed bo
 	anything := []string{queue.Anything}
 	// A process that has gone may not have told all that it did.
 	gone := func(process string) bool { return !slices.Contains(m.processes, process) }
-	if f.facts == nil || m.announcement != f.seen.announcement || slices.ContainsFunc(f.seen.processes, gone) || now.Round(0).Before(f.judgedAt) {
+	if f.facts == nil || m.declarations != f.seen.declarations || m.runnerRevisions != f.seen.runnerRevisions ||
+		slices.ContainsFunc(f.seen.processes, gone) || now.Round(0).Before(f.judgedAt) {
 		return anything, true
 	}
-	schedules = m.news.Since(f.seen.news.Sequence)
+	schedules = slices.DeleteFunc(m.news.Since(f.seen.news.Sequence), func(name string) bool { return name == queue.NoSchedule })
 	for _, name := range schedules {
 		if _, isSchedule := f.facts.indexOf(name); !isSchedule {
 			return anything, true
@@ -107,5 +135,5 @@ func (f *Follower) stale(m marks, now time.Time) (schedules []string, changed bo
 			}
 		}
 	}
-	return schedules, len(schedules) > 0 || !slices.Equal(m.processes, f.seen.processes)
+	return schedules, len(schedules) > 0 || m.news.Sequence != f.seen.news.Sequence || !slices.Equal(m.processes, f.seen.processes)
 }

@@ -34,7 +34,9 @@ func overdueAt(s spec.Schedule, since time.Time, took time.Duration, seed string
 	return wholeSecond(next.Add(grace + took))
 }
 
-func wholeSecond(t time.Time) *time.Time { return new(t.Add(time.Second - 1).Truncate(time.Second).UTC()) }
+func wholeSecond(t time.Time) *time.Time {
+	return new(t.Add(time.Second - 1).Truncate(time.Second).UTC())
+}
 
 // Judge returns the report of a moment. It is a pure function.
 func (f *Facts) Judge(now time.Time) Report {

@@ -113,6 +113,8 @@ type Report struct {
 	// Problems need a person. Notices may not.
 	Problems []Problem `json:"problems"`
 	Notices  []string  `json:"notices"`
+	// Partial is set when there were too many bad copies to read, so the problems about copies may not be all.
+	Partial bool `json:"-"`
 }
 
 // Healthy reports whether nothing needs a person.

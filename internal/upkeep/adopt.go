@@ -53,6 +53,7 @@ func Adopt(ctx context.Context, p *runner.Process, adoption Adoption) ([]Adoptee
 	if err != nil {
 		return nil, err
 	}
+	defer func() { _ = queue.Tell(ctx, p.Workspace, queue.Anything) }() // the next run makes up for a failure
 	bucket, err := p.OpenBucket(ctx, adoption.Destination)
 	if err != nil {
 		return nil, err
