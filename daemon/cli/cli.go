@@ -40,6 +40,7 @@ type app struct {
 	abort context.Context
 
 	storeAddress, workspaceName, actorName, configFile string
+	log                                                logFlags
 	asJSON                                             bool
 }
 
@@ -64,7 +65,11 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintf(stderr, "agecask: %s\n", printable(err.Error(), "\n"))
+	if started && a.log.format == "json" {
+		a.log.logger(stderr).Error("daemon ended", "error", err)
+	} else {
+		fmt.Fprintf(stderr, "agecask: %s\n", printable(err.Error(), "\n"))
+	}
 	if _, isUsage := errors.AsType[usageError](err); isUsage || !started {
 		fmt.Fprintf(stderr, "See: %s --help\n", command.CommandPath())
 		return exitUsage

@@ -1,11 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
 	"github.com/agecask/terraform-provider-agecask/daemon"
@@ -34,7 +34,7 @@ func (a *app) asRunner(ctx context.Context, w store.Workspace, f runnerFlags, wo
 	}
 	o := runner.Options{
 		Workspace: w, KeyFiles: append([]string{f.key}, f.identities...), Serving: f.serving,
-		Log: hclog.New(&hclog.LoggerOptions{Output: a.stderr}),
+		Log: a.log.logger(a.stderr),
 	}
 	if o.Key, err = readKeyFile("--key", f.key, keys.ParseSigner); err != nil {
 		return err
@@ -65,7 +65,7 @@ func (a *app) daemon() *cobra.Command {
 		Long: "The daemon finds its runner by its key. Without --identity it makes, copies and checks\nbackups, and cannot read or restore one.",
 		Example: "  agecask daemon --store /var/lib/agecask --key runner.key\n" +
 			"  agecask daemon --store /var/lib/agecask --key runner.key --once --identity offline.identity",
-		Args: cobra.NoArgs, PreRunE: func(*cobra.Command, []string) error { return listen.Check() },
+		Args: cobra.NoArgs, PreRunE: func(*cobra.Command, []string) error { return cmp.Or(listen.Check(), a.log.check()) },
 		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, _ []string) error {
 			return a.asRunner(ctx, w, f, func(processes runner.Processes) error {
 				if once {
@@ -79,6 +79,7 @@ func (a *app) daemon() *cobra.Command {
 	command.Flags().StringArrayVar(&f.identities, "identity", nil, "an age identity or SSH private key `FILE`, for restores; may be repeated")
 	command.Flags().BoolVar(&once, "once", false, "do all that is due or requested, then exit: with 0 only if all of it succeeded")
 	addListenFlags(command, &listen)
+	addLogFlags(command, &a.log)
 	return a.withConfig(command)
 }
 

@@ -3,9 +3,9 @@ package cli
 import (
 	"net/http"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
+	"github.com/agecask/terraform-provider-agecask/daemon/metrics"
 	"github.com/agecask/terraform-provider-agecask/daemon/server"
 	"github.com/agecask/terraform-provider-agecask/internal/access"
 	"github.com/agecask/terraform-provider-agecask/internal/runner"
@@ -23,6 +23,7 @@ func addListenFlags(command *cobra.Command, o *server.Options) {
 // routes is all that the daemon serves.
 func routes(gate *access.Gate) http.Handler {
 	mux := http.NewServeMux()
+	metrics.Mount(mux, gate)
 	return mux
 }
 
@@ -35,7 +36,7 @@ func (a *app) whileListening(o server.Options, processes runner.Processes, work 
 	if err != nil {
 		return err
 	}
-	gate := access.NewGate(processes, hclog.New(&hclog.LoggerOptions{Output: a.stderr}))
+	gate := access.NewGate(processes, a.log.logger(a.stderr))
 	defer listener.Serve(routes(gate), gate.Log)()
 	return work()
 }
