@@ -1,12 +1,12 @@
 package daemon
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
+	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/backup"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
+	"github.com/agecask/terraform-provider-agecask/internal/drill"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 )
 
@@ -28,25 +28,11 @@ func (t makeBackup) perform(p *performer) error {
 	if request.ID == "" {
 		request = queue.Request{Kind: queue.Backup, Actor: "schedule " + name, Schedule: name}
 	}
-	request.Runner = p.Name()
-	run := queue.Start(request)
-	claim, err := queue.Take(p.ctx, p.Workspace, name, p.Lease.Process, run, func(slot *queue.Slot) bool {
-		if *slot = slot.For(t.job.Record.Created().Revision); run.Manual {
-			return true
-		}
-		due := p.isDue(t.job, *slot)
-		slot.Generation = t.job.Generation
-		return due
-	})
+	claim, err := p.begin(name, request, t.job.Record.Created().Revision, t.job.Generation, func(slot queue.Slot) time.Time { return p.clock.due(t.job, slot) })
 	if err != nil {
 		return err
 	}
-	if err := run.Begin(p.ctx, p.Workspace); errors.Is(err, queue.ErrTaken) { // served or cancelled meanwhile
-		return cmp.Or(claim.Drop(p.ctx), err)
-	} else if err != nil {
-		return err
-	}
-	p.Log.Info("backup started", "run", run.ID, "schedule", name)
+	p.Log.Info("backup started", "run", claim.Run.ID, "schedule", name)
 	if err := backup.Run(p.ctx, p.Process, p.set, t.job, claim); err != nil {
 		return err
 	}
@@ -92,7 +78,11 @@ func (t recoverRun) perform(p *performer) error {
 			return claim.Drop(p.ctx)
 		}
 	}
-	if err := backup.Recover(p.ctx, p.Process, p.set, claim); err != nil {
+	conclude := backup.Recover
+	if claim.Run.Kind == queue.Drill {
+		conclude = drill.Recover
+	}
+	if err := conclude(p.ctx, p.Process, p.set, claim); err != nil {
 		return err
 	}
 	_ = p.report(claim.Run) // the recovery has succeeded, whatever became of the run

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/runner"
 )
@@ -25,8 +24,7 @@ var ErrSomeFailed = errors.New("not all that was due or requested succeeded")
 
 type daemon struct {
 	*runner.Process
-	// once is the start of a single pass, which is also its idea of now. It is zero for a daemon that stays.
-	once time.Time
+	clock
 	view *view
 
 	freshness
@@ -45,7 +43,7 @@ type daemon struct {
 }
 
 func newDaemon(p *runner.Process) *daemon {
-	return &daemon{Process: p, running: map[subject]label{}, resting: map[label]rest{}, results: make(chan result), ended: make(chan struct{})}
+	return &daemon{Process: p, clock: clock{seed: p.Workspace.Installation}, running: map[subject]label{}, resting: map[label]rest{}, results: make(chan result), ended: make(chan struct{})}
 }
 
 // Run serves until stop ends, and then lets running work finish within the
@@ -75,13 +73,6 @@ func Once(stop, abort context.Context, p *runner.Process) error {
 		return ErrSomeFailed
 	}
 	return nil
-}
-
-func (d *daemon) now() time.Time {
-	if d.once.IsZero() {
-		return time.Now()
-	}
-	return d.once
 }
 
 func (d *daemon) loop(stop, abort context.Context) error {
@@ -148,16 +139,4 @@ func (d *daemon) complain(err error) {
 		d.Log.Error("trouble reading the store", "error", complaint)
 	}
 	d.lastComplaint = complaint
-}
-
-// due is queue.Due, without the backoff in a single pass: whoever starts one wants it tried now.
-func (d *daemon) due(job declared.Job, slot queue.Slot) time.Time {
-	if !d.once.IsZero() {
-		slot.Failures = 0
-	}
-	return queue.Due(job, slot, d.Workspace.Installation, d.now())
-}
-
-func (d *daemon) isDue(job declared.Job, slot queue.Slot) bool {
-	return !d.due(job, slot).After(d.now())
 }

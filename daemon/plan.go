@@ -14,7 +14,7 @@ import (
 
 // plan returns what is due, most urgent first. It does no I/O.
 func plan(v *view, identities []digest.SHA256, now time.Time) []task {
-	return slices.Concat(planRestores(v, identities, now), planRecoveries(v), planRequests(v), planBackups(v, now), planProbes(v), planUpkeep(v, now))
+	return slices.Concat(planRestores(v, identities, now), planRecoveries(v), planRequests(v), planBackups(v, now), planDrills(v, identities, now), planProbes(v), planUpkeep(v, now))
 }
 
 func planRestores(v *view, identities []digest.SHA256, now time.Time) (tasks []task) {
@@ -48,15 +48,16 @@ func planRequests(v *view) (tasks []task) {
 	for _, r := range v.requests {
 		s := v.byName[r.Schedule]
 		switch {
-		case v.occupied[r.Schedule].Run.ID == r.ID: // its run watches for a cancellation itself
+		case v.occupied[r.Schedule].Run.ID == r.ID, v.occupied[queue.DrillSlot(r.Drill)].Run.ID == r.ID: // its run watches for a cancellation itself
 		case slices.Contains(v.cancelled, r.ID):
 			tasks = append(tasks, refuseRequest{r})
 		case r.Kind == queue.Backup && s != nil && s.blocked == nil:
 			if s.slot.Active == nil {
 				tasks = append(tasks, makeBackup{s.job, r})
 			}
+		case v.drills[queue.DrillSlot(r.Drill)] != nil: // planDrills has it
 		case r.Runner != "" && r.Runner != v.runner:
-		case r.Kind == queue.Backup:
+		case r.Kind == queue.Backup, r.Kind == queue.Drill:
 			tasks = append(tasks, refuseRequest{r})
 		default:
 			if t := (serveRequest{r}); !ahead[t.label().subject] {
@@ -110,6 +111,9 @@ func nextChange(v *view, now time.Time) time.Time {
 	}
 	for _, s := range v.schedules {
 		consider(s.due)
+	}
+	for _, d := range v.drills {
+		consider(d.due)
 	}
 	consider(v.upkeep.Served.Add(upkeep.InspectionInterval(v.set)))
 	return next

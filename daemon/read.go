@@ -77,7 +77,7 @@ func (d *daemon) readDeclarations(ctx context.Context) error {
 	if d.view != nil && !announced && time.Now().Before(d.rereadAt) && !clockWasSet(d.lookedAt) && maps.EqualFunc(runners, d.view.set.Runners, sameRevision) {
 		return nil
 	}
-	v, err := readView(ctx, d.Process, d.due)
+	v, err := readView(ctx, d.Process, d.clock)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/upkeep"
 )
 
-// serveRequest is any request but a backup. If its process dies, another does it again.
+// serveRequest is any request but a backup or a drill. If its process dies, another does it again.
 type serveRequest struct{ request queue.Request }
 
 func (t serveRequest) label() label {
@@ -82,7 +82,7 @@ func (p *performer) serve(ctx context.Context, r queue.Request, notes *queue.Not
 	return fmt.Errorf("this release cannot serve a request of the kind %q", r.Kind)
 }
 
-// refuseRequest ends a request that has not begun: a cancelled one, or a backup that cannot run.
+// refuseRequest ends a request that has not begun: a cancelled one, or a backup or drill that cannot run.
 type refuseRequest struct{ request queue.Request }
 
 func (t refuseRequest) label() label {
@@ -113,13 +113,19 @@ func (t refuseRequest) end(p *performer, run *queue.Run) error {
 	if err != nil {
 		return err
 	}
-	switch job, blocked := set.Job(run.Schedule); {
-	case run.Kind != queue.Backup, blocked == nil && job.Source.Runner == p.Name():
+	job, blocked := set.Job(run.Schedule)
+	source := job.Source
+	if run.Kind == queue.Drill {
+		job, err := set.DrillJob(run.Drill)
+		source, blocked = job.Target, err
+	}
+	switch {
+	case run.Kind != queue.Backup && run.Kind != queue.Drill, blocked == nil && source.Runner == p.Name():
 		return queue.ErrTaken
 	case blocked != nil:
 		run.End(blocked)
 	default:
-		run.End(fmt.Errorf("schedule %q has moved to another runner; ask again", run.Schedule))
+		run.End(fmt.Errorf("the source %q has moved to another runner; ask again", source.Name))
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,10 +63,9 @@ const (
 // performer is what a task works with.
 type performer struct {
 	*runner.Process
-	ctx context.Context
-	set declared.Set
-	// isDue decides again, from a slot as it is now, whether a schedule is due.
-	isDue func(declared.Job, queue.Slot) bool
+	ctx   context.Context
+	set   declared.Set
+	clock clock
 }
 
 // reported is a failure that is in the store and the log already.
@@ -74,9 +74,30 @@ type reported struct{ error }
 // errUnfinished has a task tried again after a backoff, and fails nothing.
 var errUnfinished = errors.New("there is more to do")
 
+// begin claims a slot for a request, or for the slot's own run if that is still due as the slot is now.
+func (p *performer) begin(name string, request queue.Request, created, generation int, due func(queue.Slot) time.Time) (*queue.Claim, error) {
+	request.Runner = p.Name()
+	run := queue.Start(request)
+	claim, err := queue.Take(p.ctx, p.Workspace, name, p.Lease.Process, run, func(slot *queue.Slot) bool {
+		if *slot = slot.For(created); run.Manual {
+			return true
+		}
+		at := due(*slot)
+		slot.Generation = generation
+		return !at.After(p.clock.now())
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err = run.Begin(p.ctx, p.Workspace); errors.Is(err, queue.ErrTaken) { // served or cancelled meanwhile
+		err = cmp.Or(claim.Drop(p.ctx), err)
+	}
+	return claim, err
+}
+
 func (p *performer) report(run queue.Run) error {
 	fields := []any{"run", run.ID}
-	for _, field := range [][2]string{{"schedule", run.Schedule}, {"artifact", run.Artifact}} {
+	for _, field := range [][2]string{{"drill", run.Drill}, {"schedule", run.Schedule}, {"artifact", run.Artifact}} {
 		if field[1] != "" {
 			fields = append(fields, field[0], field[1])
 		}
@@ -92,7 +113,7 @@ func (p *performer) report(run queue.Run) error {
 		p.Log.Error(message, append(fields, "error", run.Error)...)
 		return reported{run.Err()}
 	}
-	if run.Kind == queue.Backup {
+	if run.Kind == queue.Backup || run.Kind == queue.Drill {
 		fields = append(fields, "bytes", run.Size, "took", run.FinishedAt.Sub(run.StartedAt).Round(time.Millisecond))
 	}
 	if run.Kind != queue.Upkeep {

@@ -3,6 +3,8 @@ package daemon
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
@@ -32,7 +34,9 @@ type view struct {
 	reading   int
 	schedules []*schedule
 	byName    map[string]*schedule
-	due       func(declared.Job, queue.Slot) time.Time
+	// drills are by the names of their slots.
+	drills map[string]*plannedDrill
+	clock  clock
 	// occupied are the slots that one of this runner's processes has, by name.
 	occupied map[string]queue.Active
 	// alive says which of the other processes that have work hold their lease.
@@ -50,13 +54,13 @@ type view struct {
 }
 
 // readView reads the declarations and every slot.
-func readView(ctx context.Context, p *runner.Process, due func(declared.Job, queue.Slot) time.Time) (*view, error) {
+func readView(ctx context.Context, p *runner.Process, c clock) (*view, error) {
 	set, err := declared.Load(ctx, p.Workspace)
 	if err != nil {
 		return nil, err
 	}
 	v := &view{
-		runner: p.Name(), process: p.Lease.Process, set: set, due: due, probes: upkeep.Subjects(set, p.Name()),
+		runner: p.Name(), process: p.Lease.Process, set: set, clock: c, drills: map[string]*plannedDrill{}, probes: upkeep.Subjects(set, p.Name()),
 		byName: map[string]*schedule{}, occupied: map[string]queue.Active{},
 	}
 	for s := range set.Schedules.Current() {
@@ -65,26 +69,37 @@ func readView(ctx context.Context, p *runner.Process, due func(declared.Job, que
 			v.schedules = append(v.schedules, v.byName[s.Name])
 		}
 	}
+	for d := range set.Drills.Current() {
+		if job, err := set.DrillJob(d.Name); err == nil && job.Target.Runner == v.runner {
+			v.drills[queue.DrillSlot(d.Name)] = &plannedDrill{job: job}
+		}
+	}
 	slots, err := queue.Slots(ctx, p.Workspace)
 	if v.tolerate(err) != nil {
 		return nil, err
 	}
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(v.byName)), slices.Collect(maps.Keys(v.drills))) {
+		if _, used := slots[name]; !used {
+			slots[name] = queue.Slot{}
+		}
+	}
 	for name, slot := range slots {
 		v.noteSlot(name, slot)
-	}
-	for _, s := range v.schedules {
-		v.setSlot(s, slots[s.job.Schedule.Name])
 	}
 	return v, nil
 }
 
-func (v *view) setSlot(s *schedule, slot queue.Slot) { s.slot, s.due = slot, v.due(s.job, slot) }
-
 func (v *view) noteSlot(name string, slot queue.Slot) {
 	delete(v.occupied, name)
 	// A schedule that moved to this runner must not wait for ever on its former one.
-	if slot.Active != nil && (slot.Active.Run.Runner == v.runner || v.byName[name] != nil) {
+	if slot.Active != nil && (slot.Active.Run.Runner == v.runner || v.byName[name] != nil || v.drills[name] != nil) {
 		v.occupied[name] = *slot.Active
+	}
+	if s := v.byName[name]; s != nil {
+		s.slot, s.due = slot, v.clock.due(s.job, slot)
+	}
+	if d := v.drills[name]; d != nil {
+		d.slot, d.due = slot, v.clock.drillDue(d.job, slot)
 	}
 	if name == queue.UpkeepSlot(v.runner) {
 		v.upkeep = slot
@@ -110,9 +125,6 @@ func (v *view) refresh(ctx context.Context, p *runner.Process, slots []string) (
 			return err
 		}
 		v.noteSlot(name, slot)
-		if s := v.byName[name]; s != nil {
-			v.setSlot(s, slot)
-		}
 	}
 	if v.requests, err = queue.Requests(ctx, p.Workspace); v.tolerate(err) != nil {
 		return err

@@ -37,7 +37,7 @@ func (d *daemon) dispatch(ctx context.Context) {
 		d.running[l.subject] = l
 		load[l.pool]++
 		servers[l.server]++
-		p := &performer{d.Process, ctx, d.view.set, d.isDue}
+		p := &performer{d.Process, ctx, d.view.set, d.clock}
 		go func() {
 			select {
 			case d.results <- result{t, t.perform(p)}:

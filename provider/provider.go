@@ -69,11 +69,11 @@ func (agecask) Configure(_ context.Context, req provider.ConfigureRequest, resp 
 }
 
 func (agecask) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{newRunner, newRecipient, newDestination, newSource, newSchedule, newHold, newNotification, newRestore}
+	return []func() resource.Resource{newRunner, newRecipient, newDestination, newSource, newSchedule, newDrill, newHold, newNotification, newRestore}
 }
 
 func (agecask) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{newArtifacts, newRestoreReview, newStatus}
+	return []func() datasource.DataSource{newArtifacts, newDatabases, newRestoreReview, newStatus}
 }
 
 func (agecask) Functions(context.Context) []func() function.Function {

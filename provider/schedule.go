@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"maps"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -19,23 +20,18 @@ func newSchedule() resource.Resource {
 	}
 	return &declaration[spec.Schedule]{
 		description: "What is backed up, where to, for whom and when. Destroying it leaves its backups listed and restorable.",
-		attributes: attributes{
+		attributes: withTiming(attributes{
 			"source":            requiredText("The name of a source."),
 			"destinations":      requiredList("The names of 1 to 16 destinations. Each gets a copy of one dump."),
 			"recipients":        requiredList("1 to 100 public keys, each declared as an `agecask_recipient`. Post-quantum keys cannot be mixed with others."),
-			"every":             text("An interval from `1s` to `366d`. Set this or `cron`."),
-			"cron":              text("Five fields: minute, hour, day of month, month, day of week."),
-			"timezone":          text("The IANA zone of `cron`, and of retention's days and weeks. Defaults to `UTC`."),
-			"jitter":            text("Delay every run by one fixed amount below this, which differs between schedules."),
 			"paused":            flag("Run only when asked by `agecask backup`."),
 			"run_on_create":     flag("Make the first backup at once. Defaults to `true`."),
-			"timeout":           text("How long one run may take. Defaults to `24h`."),
 			"max_age":           text("The schedule is overdue when its newest good backup on a destination is older than this. The default follows from the timing."),
 			"compression_level": integer("The gzip level, 0 to 9. Defaults to 2."),
 			"bandwidth_limit":   text("The most bytes a second that a run uploads to each destination, such as `20MiB`."),
 			"max_size":          text("Fail a backup whose stored size passes this, such as `500GB`."),
 			"shrink_limit":      schema.Float64Attribute{Optional: true, MarkdownDescription: "A backup with less than this share of the last accepted one's data is suspect. Defaults to 0.5."},
-		},
+		}),
 		blocks: blocks{"retention": block("Which backups stay: those that any rule keeps. Left out, everything is kept.", attributes{
 			"last":    integer("Keep the newest so many."),
 			"hourly":  tier("hours"),
@@ -54,4 +50,16 @@ func newSchedule() resource.Resource {
 			}
 		},
 	}
+}
+
+// withTiming adds what schedules and drills have in common.
+func withTiming(own attributes) attributes {
+	maps.Copy(own, attributes{
+		"every":    text("An interval from `1s` to `366d`. Set this or `cron`."),
+		"cron":     text("Five fields: minute, hour, day of month, month, day of week."),
+		"timezone": text("The IANA zone of `cron`, and of a schedule's retention days and weeks. Defaults to `UTC`."),
+		"jitter":   text("Delay every run by one fixed amount below this, which differs between schedules."),
+		"timeout":  text("How long one run may take. Defaults to `24h`."),
+	})
+	return own
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/status"
 )
 
 // typeOf is the Terraform type that a Go type's JSON has.
@@ -63,6 +64,8 @@ func TestSchemasAndStructsHaveTheSameFields(t *testing.T) {
 		"agecask_destination":    {declaration, reflect.TypeFor[spec.Destination]()},
 		"agecask_source":         {declaration, reflect.TypeFor[spec.Source]()},
 		"agecask_schedule":       {declaration, reflect.TypeFor[spec.Schedule]()},
+		"agecask_drill":          {declaration, reflect.TypeFor[spec.Drill]()},
+		"agecask_databases":      {reflect.TypeFor[databasesConfig](), reflect.TypeFor[status.Databases]()},
 		"agecask_hold":           {declaration, reflect.TypeFor[spec.Hold]()},
 		"agecask_notification":   {declaration, reflect.TypeFor[spec.Notification]()},
 		"agecask_restore":        {reflect.TypeFor[restoreConfig](), reflect.TypeFor[shownReceipt](), reflect.TypeFor[timeouts]()},

@@ -116,7 +116,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.storeAddress, "store", "", "the store: a directory or a `URL` (default $AGECASK_STORE)")
 	flags.StringVar(&a.workspaceName, "workspace", "", `the workspace (default $AGECASK_WORKSPACE, or "default")`)
 	flags.StringVar(&a.actorName, "actor", "", "who is acting, for the audit trail (default $AGECASK_ACTOR, or user@host)")
-	root.AddCommand(a.keygen(), a.daemon(), a.status(), a.check(), a.list(), a.runs(), a.backup(), a.cancel(), a.verify(), a.ls(),
+	root.AddCommand(a.keygen(), a.daemon(), a.status(), a.check(), a.list(), a.runs(), a.backup(), a.drill(), a.cancel(), a.verify(), a.ls(),
 		a.restore(), a.delete(), a.prune(), a.hold(), a.accept(), a.audit(), a.kit(), a.adopt(), a.token())
 	return root
 }

@@ -52,19 +52,28 @@ func (a *app) request(ctx context.Context, w store.Workspace, r queue.Request, w
 }
 
 func (a *app) backup() *cobra.Command {
-	var wait bool
-	command := &cobra.Command{
-		Use: "backup SCHEDULE", Short: "Ask for a backup now; retention never deletes it",
-		Example: "  agecask backup shop-nightly --wait", Args: cobra.ExactArgs(1),
-		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, args []string) error {
-			how := neverWait
-			if wait {
-				how = alwaysWait
-			}
-			return a.request(ctx, w, queue.Request{Kind: queue.Backup, Schedule: args[0]}, how)
-		}),
-	}
-	command.Flags().BoolVar(&wait, "wait", false, "wait for the backup, and exit with 0 only if it succeeded")
+	return a.startRun(&cobra.Command{
+		Use: "backup SCHEDULE", Short: "Ask for a backup now; retention never deletes it", Example: "  agecask backup shop-nightly --wait",
+	}, func(name string) queue.Request { return queue.Request{Kind: queue.Backup, Schedule: name} })
+}
+
+func (a *app) drill() *cobra.Command {
+	return a.startRun(&cobra.Command{
+		Use: "drill DRILL", Short: "Ask for a drill now; a process with a matching identity runs it", Example: "  agecask drill shop --wait",
+	}, func(name string) queue.Request { return queue.Request{Kind: queue.Drill, Drill: name} })
+}
+
+// startRun completes a command that asks for a long run.
+func (a *app) startRun(command *cobra.Command, request func(name string) queue.Request) *cobra.Command {
+	wait := command.Flags().Bool("wait", false, "wait for the run, and exit with 0 only if it succeeded")
+	command.Args = cobra.ExactArgs(1)
+	command.RunE = a.inWorkspace(func(ctx context.Context, w store.Workspace, args []string) error {
+		how := neverWait
+		if *wait {
+			how = alwaysWait
+		}
+		return a.request(ctx, w, request(args[0]), how)
+	})
 	return a.withJSON(command)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -35,17 +36,22 @@ func (a *app) status() *cobra.Command {
 
 func (a *app) printStatus(report status.Report) error {
 	err := showTable(a, report.Schedules, []string{"SCHEDULE", "STATE", "LATEST BACKUP", "AGE", "SIZE", "NEXT"}, func(s status.Schedule) []string {
-		row := []string{s.Name, string(s.State), "none", "-", "-", "-"}
+		row := []string{s.Name, string(s.State), "none", "-", "-", nextDue(s.NextDue)}
 		if s.Latest != nil {
 			row[2], row[3], row[4] = s.Latest.ID, humanize.Time(s.Latest.CreatedAt), size(s.Latest.Size)
 		}
-		if s.NextDue != nil {
-			if row[5] = moment(*s.NextDue); !s.NextDue.After(time.Now()) {
-				row[5] = "due now"
-			}
-		}
 		return row
 	})
+	if len(report.Drills) > 0 {
+		a.sayf("")
+		err = errors.Join(err, showTable(a, report.Drills, []string{"DRILL", "STATE", "LAST RESTORED", "AGE", "NEXT"}, func(d status.Drill) []string {
+			row := []string{d.Name, string(d.State), "none", "-", nextDue(d.NextDue)}
+			if d.LastSuccess != nil {
+				row[2], row[3] = d.LastSuccess.Artifact, humanize.Time(d.LastSuccess.FinishedAt)
+			}
+			return row
+		}))
+	}
 	a.sayf("")
 	for _, r := range report.Runners {
 		switch {
@@ -62,6 +68,16 @@ func (a *app) printStatus(report status.Report) error {
 		a.sayf("Problem: %s", strings.ReplaceAll(problem.String(), "\n", "\n  "))
 	}
 	return err
+}
+
+func nextDue(at *time.Time) string {
+	if at == nil {
+		return "-"
+	}
+	if at.After(time.Now()) {
+		return moment(*at)
+	}
+	return "due now"
 }
 
 func (a *app) runs() *cobra.Command {
@@ -112,6 +128,9 @@ func runRow(r queue.Run) []string {
 func (a *app) printRun(run queue.Run) error {
 	err := showTable(a, []queue.Run{run}, runHeader, runRow)
 	a.sayf("\nActor: %s", run.Actor)
+	for _, table := range slices.Sorted(maps.Keys(run.Rows)) {
+		a.sayf("Rows in %s: %d", table, run.Rows[table])
+	}
 	a.printNotes(run.Notes)
 	return err
 }

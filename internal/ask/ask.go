@@ -25,6 +25,14 @@ func Submit(ctx context.Context, w store.Workspace, r queue.Request) (queue.Requ
 	if err != nil {
 		return r, err
 	}
+	if r.Kind == queue.Drill {
+		job, err := set.DrillJob(r.Drill)
+		if err != nil {
+			return r, err
+		}
+		r.Runner = job.Target.Runner
+		return queue.Submit(ctx, w, r)
+	}
 	if r.Kind == queue.Check {
 		if r.Runner, err = prober(ctx, w, set, r); err != nil {
 			return r, err
@@ -83,15 +91,18 @@ func ToAccept(ctx context.Context, w store.Workspace, name string) (string, erro
 	return "", errors.Join(err, fmt.Errorf("schedule %q has no suspect backup that is newer than its latest", name))
 }
 
-// Cancel ends what a name stands for: a run by its id, a restore by its request id, or a schedule's current run.
+// Cancel ends what a name stands for: a run by its id, a restore by its request id, or a schedule's or drill's current run.
 func Cancel(ctx context.Context, w store.Workspace, name, actor string) error {
 	if _, isRestore, err := review.Find(ctx, w, name); isRestore || err != nil {
 		return errors.Join(err, review.Cancel(ctx, w, name, actor))
 	}
 	if spec.CheckName(name) == nil {
 		slot, err := queue.LoadSlot(ctx, w, name)
+		if err == nil && slot.Active == nil {
+			slot, err = queue.LoadSlot(ctx, w, queue.DrillSlot(name))
+		}
 		if err != nil || slot.Active == nil {
-			return errors.Join(err, fmt.Errorf("%q is not a schedule that is running, a run or a restore", name))
+			return errors.Join(err, fmt.Errorf("%q is not a schedule or drill that is running, a run or a restore", name))
 		}
 		name = slot.Active.Run.ID
 	}

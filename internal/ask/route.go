@@ -22,6 +22,8 @@ func checkShape(r queue.Request) error {
 	switch r.Kind {
 	case queue.Backup, queue.Prune:
 		plain.Schedule = r.Schedule
+	case queue.Drill:
+		plain.Drill = r.Drill
 	case queue.Hold:
 		plain.Artifact, plain.Reason = r.Artifact, r.Reason
 	case queue.Delete, queue.Release, queue.Accept, queue.Verify:

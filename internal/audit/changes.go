@@ -52,7 +52,8 @@ func (t *Trail) RecordChanges(ctx context.Context, set declared.Set) error {
 		return err
 	}
 	events := slices.Concat(unrecorded(set.Runners, done), unrecorded(set.Recipients, done), unrecorded(set.Destinations, done),
-		unrecorded(set.Sources, done), unrecorded(set.Schedules, done), unrecorded(set.Holds, done), unrecorded(set.Notifications, done))
+		unrecorded(set.Sources, done), unrecorded(set.Schedules, done), unrecorded(set.Holds, done), unrecorded(set.Notifications, done),
+		unrecorded(set.Drills, done))
 	slices.SortStableFunc(events, func(a, b Event) int { return a.Declaration.At.Compare(b.Declaration.At) })
 	appended := 0
 	for ; appended < len(events); appended++ {

@@ -24,6 +24,8 @@ const (
 	BackupDownloaded     Type = "backup.downloaded"
 	CopyDamaged          Type = "copy.damaged"
 	CopyMade             Type = "copy.made"
+	DrillCompleted       Type = "drill.completed"
+	DrillFailed          Type = "drill.failed"
 	HoldPlaced           Type = "hold.placed"
 	HoldReleased         Type = "hold.released"
 	DeclarationCreated   Type = "declaration.created"

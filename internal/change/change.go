@@ -79,15 +79,11 @@ func Destination(ctx context.Context, w store.Workspace, before, after *spec.Des
 // useOf completes "the destination …", or is empty for one that is not in use.
 func useOf(ctx context.Context, w store.Workspace, location spec.Location) (string, error) {
 	// Runs come first: a run's artifact is catalogued before its slot is freed.
-	names, err := queue.SlotNames(ctx, w)
+	slots, err := queue.Slots(ctx, w)
 	if err != nil {
 		return "", err
 	}
-	for _, name := range names {
-		slot, err := queue.LoadSlot(ctx, w, name)
-		if err != nil {
-			return "", err
-		}
+	for _, slot := range slots {
 		if slot.Active != nil && slot.Active.Intent.Entry.CopyAt(location) != nil {
 			return fmt.Sprintf("is being written by run %s", slot.Active.Run.ID), nil
 		}

@@ -67,13 +67,9 @@ func Verify(ctx context.Context, w store.Workspace, open blob.Opener) (Report, e
 }
 
 func beingWritten(ctx context.Context, w store.Workspace) (map[string]bool, error) {
-	names, err := queue.SlotNames(ctx, w)
+	slots, err := queue.Slots(ctx, w)
 	writing := map[string]bool{}
-	for _, name := range names {
-		slot, err := queue.LoadSlot(ctx, w, name)
-		if err != nil {
-			return nil, err
-		}
+	for _, slot := range slots {
 		if slot.Active != nil && slot.Active.Intent.Entry.ID != "" {
 			writing[slot.Active.Intent.Entry.ID] = true
 		}

@@ -75,6 +75,7 @@ type Set struct {
 	Sources       Records[spec.Source]
 	Schedules     Records[spec.Schedule]
 	Holds         Records[spec.Hold]
+	Drills        Records[spec.Drill]
 	Notifications Records[spec.Notification]
 	// Suspended are those whose author has been revoked.
 	Suspended []Suspended
@@ -88,7 +89,7 @@ type Set struct {
 // Load reads a Set. It fails if the store cannot be read, and not for one bad record.
 func Load(ctx context.Context, w store.Workspace) (Set, error) {
 	s := Set{storeAddress: w.String()}
-	var errs [7]error
+	var errs [8]error
 	s.Runners, errs[0] = All[spec.Runner](ctx, w)
 	s.Recipients, errs[1] = All[spec.Recipient](ctx, w)
 	s.Destinations, errs[2] = All[spec.Destination](ctx, w)
@@ -96,6 +97,7 @@ func Load(ctx context.Context, w store.Workspace) (Set, error) {
 	s.Schedules, errs[4] = All[spec.Schedule](ctx, w)
 	s.Holds, errs[5] = All[spec.Hold](ctx, w)
 	s.Notifications, errs[6] = All[spec.Notification](ctx, w)
+	s.Drills, errs[7] = All[spec.Drill](ctx, w)
 	for _, err := range errs {
 		if err != nil && !errors.Is(err, store.ErrBadRecord) {
 			return Set{}, fmt.Errorf("reading the declarations: %w", err)

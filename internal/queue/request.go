@@ -15,6 +15,7 @@ type Kind string
 // The kinds of run. All but Upkeep can be requested.
 const (
 	Backup  Kind = "backup"
+	Drill   Kind = "drill"
 	Prune   Kind = "prune"
 	Delete  Kind = "delete"
 	Hold    Kind = "hold"
@@ -34,6 +35,7 @@ type Request struct {
 	Runner   string `json:"runner,omitzero"`
 	Schedule string `json:"schedule,omitzero"`
 	Artifact string `json:"artifact,omitzero"`
+	Drill    string `json:"drill,omitzero"`
 	// Destination narrows a Check to that one, whose failure then fails the run.
 	Destination string `json:"destination,omitzero"`
 	Reason      string `json:"reason,omitzero"`

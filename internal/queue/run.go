@@ -46,6 +46,8 @@ type Run struct {
 	Suspect    string    `json:"suspect,omitzero"`
 	Error      string    `json:"error,omitzero"`
 	Notes      []string  `json:"notes,omitempty"`
+	// Rows are what a drill counted in each table.
+	Rows map[string]int64 `json:"rows,omitzero"`
 	// Process is serving a request that needs no slot.
 	Process string `json:"process,omitzero"`
 }

@@ -63,8 +63,19 @@ type OwedHook struct {
 type Intent struct {
 	Stem archive.Stem `json:"stem,omitzero"`
 	// Entry grows into the catalogue's: copies first, then the sidecar, then the copies' verdicts.
-	Entry catalog.Entry `json:"entry,omitzero"`
+	Entry   catalog.Entry `json:"entry,omitzero"`
+	Scratch Scratch       `json:"scratch,omitzero"`
 }
+
+// Scratch is the database that a drill has made, or is about to make, with one revision of its target.
+type Scratch struct {
+	Name     string `json:"name"`
+	Target   string `json:"target"`
+	Revision int    `json:"revision"`
+}
+
+// DrillSlot is the name of a drill's slot. No schedule can have it.
+func DrillSlot(drill string) string { return "_drill-" + drill }
 
 // UpkeepSlot is the name of a runner's slot for upkeep. No schedule can have it.
 func UpkeepSlot(runner string) string { return "_upkeep-" + runner }
@@ -75,11 +86,6 @@ func slotKey(w store.Workspace, name string) store.Key { return w.Runner("slot")
 func LoadSlot(ctx context.Context, w store.Workspace, name string) (Slot, error) {
 	slot, _, err := store.LoadOrZero[Slot](ctx, w, slotKey(w, name))
 	return slot, err
-}
-
-// SlotNames lists the slots that were ever used, also those of schedules that are gone.
-func SlotNames(ctx context.Context, w store.Workspace) ([]string, error) {
-	return w.List(ctx, w.Runner("slot"))
 }
 
 // For returns the slot as the schedule that was made at revision created sees it.
@@ -192,7 +198,7 @@ func (c *Claim) FinishUpkeep(ctx context.Context, inspected bool) error {
 }
 
 func (s *Slot) record(run Run) {
-	run.Notes = nil
+	run.Notes, run.Rows = nil, nil
 	s.remember(run)
 	made := run.Status == Succeeded || run.Status == Partial
 	if made {

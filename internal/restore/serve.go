@@ -12,12 +12,10 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
-	"github.com/agecask/terraform-provider-agecask/internal/replica"
 	"github.com/agecask/terraform-provider-agecask/internal/review"
 	"github.com/agecask/terraform-provider-agecask/internal/runner"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
-	"github.com/agecask/terraform-provider-agecask/internal/upkeep"
 )
 
 // served is a request that this process has claimed.
@@ -112,28 +110,23 @@ func (s *served) run(ctx context.Context, env engine.Env) error {
 	if err != nil {
 		return err
 	}
-	copies, err := Copies(ctx, checked.Catalog, checked.Artifact, s.OpenBucket)
-	if len(copies) == 0 && err != nil {
+	job := Job{Target: target, Options: r.Options, SetTouched: func(touched bool) error {
+		return s.amend(context.WithoutCancel(ctx), func(r *review.Receipt) { r.Touched = touched })
+	}}
+	if job.Stored, err = Catalogued(ctx, s.Process, checked.Catalog, checked.Artifact, env); err != nil {
 		return err
 	}
-	job := Job{
-		Stored: Stored{
-			Sidecar: checked.Artifact.Facts, Copies: copies, Identities: s.Identities, Env: env,
-			OnProgress: func(p queue.Progress) {
-				_ = s.amend(ctx, func(r *review.Receipt) { r.Progress = p }) // only for show
-			},
-			OnRead: func(stored *replica.Replica, readErr error) { s.reportRead(ctx, checked.Artifact, stored, readErr) },
-		},
-		Target: target, Options: r.Options,
-		SetTouched: func(touched bool) error {
-			return s.amend(context.WithoutCancel(ctx), func(r *review.Receipt) { r.Touched = touched })
-		},
+	job.OnProgress = func(p queue.Progress) {
+		_ = s.amend(ctx, func(r *review.Receipt) { r.Progress = p }) // only for show
 	}
 	if err := job.Run(ctx); err != nil {
 		return err
 	}
-	if len(r.Options.Only) == 0 {
-		s.markRestored(ctx)
+	if len(r.Options.Only) > 0 {
+		return nil
+	}
+	if err := MarkRestored(ctx, s.Workspace, r.Artifact.ID); err != nil {
+		s.notes.Add("the artifact's restored_at could not be set: %v", err)
 	}
 	return nil
 }
@@ -166,27 +159,6 @@ func (s *served) reachTarget(ctx context.Context, source spec.Source, env engine
 		return nil, errors.Join(err, probe.Publish(ctx, s.Workspace))
 	}
 	return target, nil
-}
-
-// reportRead lets only a runner that writes a destination judge its copy: on
-// another host, the same path may simply be another place.
-func (s *served) reportRead(ctx context.Context, a catalog.Artifact, stored *replica.Replica, readErr error) {
-	if status, _ := replica.Verdict(readErr); status == catalog.Missing && a.Facts.Runner != s.Name() {
-		return
-	}
-	if err := upkeep.Report(ctx, s.Process, stored, readErr); err != nil {
-		s.Log.Warn("the verdict on a copy could not be recorded", "artifact", a.ID, "error", err)
-	}
-}
-
-func (s *served) markRestored(ctx context.Context) {
-	err := catalog.Update(context.WithoutCancel(ctx), s.Workspace, s.request.Review.Artifact.ID, func(e *catalog.Entry) error {
-		e.RestoredAt = time.Now().UTC()
-		return nil
-	})
-	if err != nil {
-		s.notes.Add("the artifact's restored_at could not be set: %v", err)
-	}
 }
 
 // ReportDead ends the receipt of a restore whose process has died. It is never run again.

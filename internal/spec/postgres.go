@@ -46,6 +46,9 @@ func (p Postgres) Location() string { return p.Server() + "/" + p.Database }
 // Server implements Settings.
 func (p Postgres) Server() string { return net.JoinHostPort(p.Host, p.PortNumber()) }
 
+// DatabaseName implements OnServer.
+func (p Postgres) DatabaseName() string { return p.Database }
+
 // Needs implements Settings.
 func (p Postgres) Needs() Needs {
 	return Needs{

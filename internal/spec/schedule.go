@@ -110,7 +110,7 @@ func (t Timing) Validate() Problems { return validate(t.check) }
 
 func (t Timing) check(c checker) {
 	if notExactlyOne(string(t.Every), t.Cron) {
-		c.failf("a schedule needs exactly one of every and cron")
+		c.failf("a timing needs exactly one of every and cron")
 	}
 	c.optional("every", string(t.Every), lasting("1s", "366d"))
 	c.optional("cron", t.Cron, func(expression string) error {

@@ -42,6 +42,12 @@ type Settings interface {
 	check(checker)
 }
 
+// OnServer is the Settings of one database among several.
+type OnServer interface {
+	Settings
+	DatabaseName() string
+}
+
 func (s Source) blocks() []Settings {
 	var set []Settings
 	if s.Files != nil {
@@ -64,13 +70,17 @@ func (s Source) Settings() Settings { return s.blocks()[0] }
 
 // Place is the location of a validated source. It includes the runner where
 // the same words mean other data on another host, as a path or localhost does.
-func (s Source) Place() string {
-	settings := s.Settings()
-	host, _, _ := net.SplitHostPort(settings.Server())
+func (s Source) Place() string { return s.qualified(s.Settings().Location()) }
+
+// ServerPlace is Place for the source's server.
+func (s Source) ServerPlace() string { return s.qualified(s.Settings().Server()) }
+
+func (s Source) qualified(location string) string {
+	host, _, _ := net.SplitHostPort(s.Settings().Server())
 	if host == "" || host == "localhost" || path.IsAbs(host) || net.ParseIP(host).IsLoopback() {
-		return s.Runner + ":" + settings.Location()
+		return s.Runner + ":" + location
 	}
-	return settings.Location()
+	return location
 }
 
 // Needs implements Needy.

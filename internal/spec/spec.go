@@ -14,6 +14,7 @@ const (
 	KindSource       Kind = "source"
 	KindSchedule     Kind = "schedule"
 	KindNotification Kind = "notification"
+	KindDrill        Kind = "drill"
 	KindHold         Kind = "hold"
 )
 

@@ -71,6 +71,7 @@ func (f *Facts) readRest(ctx context.Context, artifacts *catalog.Catalog) error 
 	err := errors.Join(
 		r.readRunners(ctx, w, set),
 		r.readDeliveries(ctx, w, set),
+		r.readDrills(ctx, w, set),
 		f.readCopies(ctx, artifacts, r),
 	)
 	f.rest = *r
@@ -154,7 +155,15 @@ func (r *Report) readDeliveries(ctx context.Context, w store.Workspace, set decl
 
 // readNotices adds what is worth a look and decides nothing.
 func (r *Report) readNotices(ctx context.Context, w store.Workspace, set declared.Set) error {
-	return errors.Join(r.readRestores(ctx, w), readProbes(ctx, w, set.Sources, r), readProbes(ctx, w, set.Destinations, r))
+	ofSources, sourcesErr := readProbes(ctx, w, set.Sources)
+	ofDestinations, destinationsErr := readProbes(ctx, w, set.Destinations)
+	for _, p := range slices.Concat(ofSources, ofDestinations) {
+		if p.Error != "" {
+			r.Notices = append(r.Notices, fmt.Sprintf("%s %q failed its probe by runner %q at %s: %s", p.Kind, p.Name, p.Runner, p.At.Format(time.RFC3339), p.Error))
+		}
+	}
+	r.noteUncovered(set, ofSources)
+	return errors.Join(sourcesErr, destinationsErr, r.readRestores(ctx, w))
 }
 
 func (r *Report) readRestores(ctx context.Context, w store.Workspace) error {
@@ -168,17 +177,15 @@ func (r *Report) readRestores(ctx context.Context, w store.Workspace) error {
 	return err
 }
 
-func readProbes[T spec.Declaration](ctx context.Context, w store.Workspace, records declared.Records[T], r *Report) error {
-	for d := range records.Current() {
-		probes, err := queue.Probes(ctx, w, d.Kind(), d.DeclaredName(), records[d.DeclaredName()].Revision())
-		if err != nil {
-			return err
-		}
-		for _, p := range probes {
-			if p.Error != "" {
-				r.Notices = append(r.Notices, fmt.Sprintf("%s %q failed its probe by runner %q at %s: %s", p.Kind, p.Name, p.Runner, p.At.Format(time.RFC3339), p.Error))
-			}
-		}
+func readProbes[T spec.Declaration](ctx context.Context, w store.Workspace, records declared.Records[T]) (all []queue.Probe, _ error) {
+	read := func(d T) ([]queue.Probe, error) {
+		return queue.Probes(ctx, w, d.Kind(), d.DeclaredName(), records[d.DeclaredName()].Revision())
 	}
-	return nil
+	for probes, err := range store.ReadEach(slices.Collect(records.Current()), read) {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, probes...)
+	}
+	return all, nil
 }

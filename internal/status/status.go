@@ -108,8 +108,10 @@ func (p Problem) String() string {
 
 // Report is how a workspace stands.
 type Report struct {
-	Schedules []Schedule `json:"schedules"`
-	Runners   []Runner   `json:"runners"`
+	Schedules []Schedule  `json:"schedules"`
+	Drills    []Drill     `json:"drills"`
+	Runners   []Runner    `json:"runners"`
+	Uncovered []Uncovered `json:"uncovered"`
 	// Problems need a person. Notices may not.
 	Problems []Problem `json:"problems"`
 	Notices  []string  `json:"notices"`

@@ -3,6 +3,7 @@ package upkeep
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -84,6 +85,14 @@ func (p Prober) trySource(ctx context.Context, probe *queue.Probe) error {
 			return err
 		}
 		probe.Fingerprint = fingerprint
+		if server, ok := e.(engine.Server); ok {
+			names, err := server.Databases(ctx)
+			if err != nil {
+				return err
+			}
+			isScratch := func(name string) bool { return strings.HasPrefix(name, spec.ScratchPrefix) }
+			probe.Listing = &queue.Listing{Revision: probe.Revision, Databases: slices.DeleteFunc(names, isScratch)}
+		}
 		if err := p.Site.CheckHooks(source); err != nil || source.Before != "" { // what is dumped may exist only after that hook
 			return err
 		}

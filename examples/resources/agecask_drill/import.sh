@@ -1,0 +1,1 @@
+terraform import agecask_drill.shop shop

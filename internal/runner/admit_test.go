@@ -1,0 +1,50 @@
+package runner
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/agecask/terraform-provider-agecask/internal/host"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/testenv"
+)
+
+func TestAWorkspaceGetsWhatItIsGrantedAndNothingElse(t *testing.T) {
+	dir := t.TempDir()
+	own := filepath.Join(dir, "team")
+	testenv.Must(t, os.Mkdir(own, 0o700))
+	testenv.Must(t, os.Symlink(dir, filepath.Join(own, "out")))
+	site := &Site{Grant: &host.Grant{
+		Workspace: "team", Paths: []string{own}, SecretFiles: []string{own + "/secrets"}, SecretEnv: []string{"OWN"},
+		DatabaseHosts: []string{"db:5432"}, Commands: []string{"own"}, Hooks: []string{"own"}, KubernetesNamespaces: []string{"own"},
+	}}
+	secret := func(s spec.Secret) []spec.PlacedSecret { return []spec.PlacedSecret{{Secret: &s}} }
+	granted := spec.Needs{Paths: []string{own, own + "/new/file"}, Hosts: []string{"db:5432"}, Commands: []string{"own"}, Hooks: []string{"own"}, Namespaces: []string{"own"}}
+	testenv.Must(t, site.checkGrant(granted, secret(spec.Secret{Env: "OWN"})))
+	testenv.Must(t, site.checkGrant(granted, secret(spec.Secret{File: own + "/secrets/db"})))
+	for _, c := range []struct {
+		want   string
+		needs  spec.Needs
+		secret spec.Secret
+	}{
+		{want: "paths", needs: spec.Needs{Paths: []string{dir}}},
+		{want: "paths", needs: spec.Needs{Paths: []string{own + "-b"}}},
+		{want: "paths", needs: spec.Needs{Paths: []string{own + "/out/new"}}},
+		{want: "paths", needs: spec.Needs{Paths: []string{own + "/out/../new"}}},
+		{want: "database_hosts", needs: spec.Needs{Hosts: []string{"db:5433"}}},
+		{want: "commands", needs: spec.Needs{Commands: []string{"other"}}},
+		{want: "hooks", needs: spec.Needs{Hooks: []string{"other"}}},
+		{want: "kubernetes_namespaces", needs: spec.Needs{Namespaces: []string{"other"}}},
+		{want: "aws_credential_chain", needs: spec.Needs{AWSChain: true}},
+		{want: `only the workspace "default"`, needs: spec.Needs{Store: true}},
+		{want: "secret_env", secret: spec.Secret{Env: "OTHER"}},
+		{want: "secret_files", secret: spec.Secret{File: own + "/other"}},
+	} {
+		if err := site.checkGrant(c.needs, secret(c.secret)); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%+v: got %v", c, err)
+		}
+		testenv.Must(t, (&Site{}).checkGrant(c.needs, secret(c.secret)))
+	}
+}

@@ -1,0 +1,80 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/agecask/terraform-provider-agecask/internal/declared"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
+)
+
+// Databases is what a source's server held when its runner last looked.
+type Databases struct {
+	Names []string `json:"names"`
+	// Known is false until the runner has listed them.
+	Known bool `json:"known"`
+}
+
+// DatabasesOf only reads. A source that is not declared, or not yet probed, has none that are known.
+func DatabasesOf(ctx context.Context, w store.Workspace, source string) (Databases, error) {
+	found := Databases{Names: []string{}}
+	record, err := declared.Get[spec.Source](ctx, w, source)
+	current, exists := record.Current()
+	if err != nil || !exists {
+		return found, err
+	}
+	// A change of password must not empty the list, and so destroy the schedules that were made from it.
+	since := record.Since(func(earlier spec.Source) bool { return earlier.ServerPlace() == current.ServerPlace() })
+	probes, err := queue.LastProbes(ctx, w, spec.KindSource, source)
+	var newest *queue.Listing
+	for _, p := range probes {
+		if p.Listing != nil && p.Listing.Revision >= since.Revision && (newest == nil || p.Listing.Revision > newest.Revision) {
+			newest = p.Listing
+		}
+	}
+	if newest != nil {
+		found = Databases{append(found.Names, newest.Databases...), true}
+	}
+	return found, err
+}
+
+// Uncovered are the databases of one server that no schedule backs up.
+type Uncovered struct {
+	Server    string   `json:"server"`
+	Databases []string `json:"databases"`
+}
+
+// noteUncovered tells servers apart by their fingerprints, as one may go by several names.
+func (r *Report) noteUncovered(set declared.Set, probes []queue.Probe) {
+	scheduled := map[string]bool{}
+	for s := range set.Schedules.Current() {
+		scheduled[s.Source] = true
+	}
+	servers, covered := map[string]Uncovered{}, map[[2]string]bool{}
+	for _, p := range probes {
+		source, _ := set.Sources.Find(p.Name)
+		database, onServer := source.Settings().(spec.OnServer)
+		if !onServer || p.Runner != source.Runner || p.Listing == nil || p.Listing.Revision != p.Revision {
+			continue
+		}
+		server := servers[p.Fingerprint]
+		servers[p.Fingerprint] = Uncovered{database.Server(), slices.Concat(server.Databases, p.Listing.Databases)}
+		if scheduled[source.Name] {
+			covered[[2]string{p.Fingerprint, database.DatabaseName()}] = true
+		}
+	}
+	r.Uncovered = []Uncovered{}
+	for _, fingerprint := range slices.Sorted(maps.Keys(servers)) {
+		server := servers[fingerprint]
+		slices.Sort(server.Databases)
+		server.Databases = slices.DeleteFunc(slices.Compact(server.Databases), func(name string) bool { return covered[[2]string{fingerprint, name}] })
+		if len(server.Databases) > 0 {
+			r.Uncovered = append(r.Uncovered, server)
+			r.Notices = append(r.Notices, fmt.Sprintf("no schedule covers these databases on %s: %q", server.Server, server.Databases))
+		}
+	}
+}

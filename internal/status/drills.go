@@ -1,0 +1,72 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/declared"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
+)
+
+// Drill is how one drill stands.
+type Drill struct {
+	Name        string     `json:"name"`
+	Schedule    string     `json:"schedule"`
+	State       State      `json:"state"`
+	Problem     string     `json:"problem,omitzero"`
+	LastRun     *queue.Run `json:"last_run"`
+	LastSuccess *queue.Run `json:"last_success"`
+	NextDue     *time.Time `json:"next_due"`
+}
+
+func (r *Report) readDrills(ctx context.Context, w store.Workspace, set declared.Set) error {
+	r.Drills = []Drill{}
+	for d := range set.Drills.Current() {
+		job, jobErr := set.DrillJob(d.Name)
+		slot, err := queue.LoadSlot(ctx, w, queue.DrillSlot(d.Name))
+		if errors.Is(err, store.ErrBadRecord) {
+			jobErr = err
+		} else if err != nil {
+			return err
+		}
+		judged := judgeDrill(job, jobErr, slot.For(job.Record.Created().Revision), w.Installation, time.Now())
+		if r.Drills = append(r.Drills, judged); judged.Problem != "" {
+			r.add(Problem{Subject: Subject{Event: spec.EventDrill, Kind: spec.KindDrill, Name: d.Name}, Message: judged.Problem})
+		}
+	}
+	return nil
+}
+
+func judgeDrill(job declared.DrillJob, jobErr error, slot queue.Slot, seed string, now time.Time) Drill {
+	declaration := job.Drill
+	d := Drill{Name: declaration.Name, Schedule: declaration.Schedule, State: Waiting, LastRun: slot.Last, LastSuccess: slot.LastSuccess}
+	since := job.Record.Since(func(earlier spec.Drill) bool { return earlier.SameAs(declaration.Timing) && !earlier.IsPaused() }).At
+	if slot.Served.After(since) {
+		since = slot.Served
+	}
+	if jobErr == nil && !declaration.IsPaused() {
+		d.NextDue = new(queue.DrillDue(job, slot, seed, now).UTC().Truncate(time.Second))
+	}
+	switch {
+	case jobErr != nil:
+		d.State, d.Problem = Blocked, jobErr.Error()
+	case slot.Active != nil && slot.Active.Run.Ended() && now.Sub(slot.Active.Run.FinishedAt) > leastGrace:
+		d.State, d.Problem = Failing, fmt.Sprintf("%s is still to be removed from the target; the daemon's log says why", slot.Active.Intent.Scratch.Name)
+	case slot.Failing:
+		d.State, d.Problem = Failing, slot.LastFailure.Error
+	case slot.Active != nil:
+		d.State = Running
+	case declaration.IsPaused():
+		d.State = Paused
+	case !now.Before(*overdueAt(spec.Schedule{Timing: declaration.Timing}, since, 0, seed+queue.DrillSlot(d.Name))):
+		d.State = Overdue
+		d.Problem = fmt.Sprintf("overdue: it needs a good backup, and a process of runner %q with --identity for a recipient of schedule %q", job.Target.Runner, d.Schedule)
+	case slot.LastSuccess != nil:
+		d.State = OK
+	}
+	return d
+}
