@@ -31,7 +31,7 @@ func TestAWorkspaceIsConfinedToItsGrant(t *testing.T) {
 	serve := func(args ...string) *process { return w.once(append(args, "--config", "host.hcl")...) }
 	w.declareTeam()
 	w.once().ok().without("backup started")
-	w.once("--workspace", "team").fails(`workspace "team" has not been granted`, "paths")
+	w.once("--workspace", "team").fails("has not been granted", "that takes paths")
 	w.grantTeam()
 	serve().ok("backup succeeded", "workspace=team")
 	theirs := w.latest("--workspace", "team").ID
