@@ -35,6 +35,7 @@ linters:
             - { pkg: github.com/agecask/terraform-provider-agecask/, desc: an engine knows no records and no runs }
           allow:
             - github.com/agecask/terraform-provider-agecask/internal/archive
+            - github.com/agecask/terraform-provider-agecask/internal/blob
             - github.com/agecask/terraform-provider-agecask/internal/engine
             - github.com/agecask/terraform-provider-agecask/internal/host
             - github.com/agecask/terraform-provider-agecask/internal/fsys

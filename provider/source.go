@@ -16,7 +16,8 @@ func newSource() resource.Resource {
 			"after":  text("A `hook` that runs after each backup, whatever came of it, and is told the outcome."),
 		},
 		blocks: blocks{
-			"command": commandBlock(),
+			"clickhouse": clickHouseBlock(),
+			"command":    commandBlock(),
 			"files": block("A directory tree.", attributes{
 				"path":    text("Required. The directory."),
 				"include": list("Back up only what these patterns match, and all below it. One that matches nothing fails the run."),

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/host"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/staging"
@@ -65,6 +66,10 @@ type Env struct {
 	Own []OwnPath
 	// Note tells the person who reads the run of something short of a failure.
 	Note func(format string, args ...any)
+	// OpenBucket, Destinations and Errand are for a Delegator. Its staging may overlap none of the destinations.
+	OpenBucket   blob.Opener
+	Destinations []spec.Destination
+	Errand       Errand
 }
 
 // CheckPlaintextRoom refuses a restore that stages the data beside the ciphertext, if both do not fit.
@@ -104,6 +109,8 @@ type Load struct {
 	// SetTouched must succeed with true before the target is first changed.
 	// An engine that has undone its change sets it back.
 	SetTouched func(bool) error
+	// Direct is set for a backup whose data is not in the archive, and must be left as it is.
+	Direct *Direct
 }
 
 // ErrExists refuses a name that is taken.

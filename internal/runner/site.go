@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
@@ -64,7 +65,10 @@ func (s *Site) WithEnv(notes *queue.Notes, job func(engine.Env) error) error {
 			notes.Add("the staging directory could not be removed: %v", err)
 		}
 	}()
-	return job(engine.Env{Scratch: scratch, ToolDirs: s.Config.ToolDirs, Commands: s.Config.Commands, Own: slices.Clone(s.own), Note: notes.Add})
+	return job(engine.Env{
+		Scratch: scratch, ToolDirs: s.Config.ToolDirs, Commands: s.Config.Commands, Own: slices.Clone(s.own), Note: notes.Add,
+		OpenBucket: s.OpenBucket, Errand: engine.UnrecordedErrand(store.NewID(time.Now())),
+	})
 }
 
 // WithEnv is Site.WithEnv for a job that must also steer clear of the store and the destinations.
@@ -74,7 +78,7 @@ func (p *Process) WithEnv(set declared.Set, notes *queue.Notes, job func(engine.
 			env.Own = append(env.Own, engine.OwnPath{Path: dir, What: "the store", BackedUp: p.Grant == nil})
 		}
 		for d := range set.Destinations.Current() {
-			if d.Directory != nil {
+			if env.Destinations = append(env.Destinations, d); d.Directory != nil {
 				env.Own = append(env.Own, engine.OwnPath{Path: d.Directory.Path, What: fmt.Sprintf("the destination %q", d.Name)})
 			}
 		}

@@ -15,10 +15,11 @@ type Source struct {
 	Before string `json:"before,omitzero"`
 	After  string `json:"after,omitzero"`
 
-	Files    *Files    `json:"files,omitzero"`
-	SQLite   *SQLite   `json:"sqlite,omitzero"`
-	Postgres *Postgres `json:"postgres,omitzero"`
-	Command  *Command  `json:"command,omitzero"`
+	Files      *Files      `json:"files,omitzero"`
+	SQLite     *SQLite     `json:"sqlite,omitzero"`
+	Postgres   *Postgres   `json:"postgres,omitzero"`
+	ClickHouse *ClickHouse `json:"clickhouse,omitzero"`
+	Command    *Command    `json:"command,omitzero"`
 }
 
 // EngineName is the name of a source's block, and the engine in a sidecar.
@@ -62,6 +63,9 @@ func (s Source) blocks() []Settings {
 	if s.Command != nil {
 		set = append(set, *s.Command)
 	}
+	if s.ClickHouse != nil {
+		set = append(set, *s.ClickHouse)
+	}
 	return set
 }
 
@@ -104,7 +108,7 @@ func (s Source) Validate() Problems {
 		c.optional("before", s.Before, CheckName)
 		c.optional("after", s.After, CheckName)
 		if len(s.blocks()) != 1 {
-			c.failf("a source needs exactly one block of: files, sqlite, postgres, command")
+			c.failf("a source needs exactly one block of: files, sqlite, postgres, clickhouse, command")
 		}
 		for _, block := range s.blocks() {
 			block.check(c.at(string(block.Engine())))

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
+	"github.com/agecask/terraform-provider-agecask/internal/engine/clickhouse"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/command"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/files"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/postgres"
@@ -23,6 +24,8 @@ func Open(settings spec.Settings, env engine.Env) (engine.Engine, error) {
 		return files.New(settings, env), nil
 	case spec.SQLite:
 		return sqlite.New(settings, env), nil
+	case spec.ClickHouse:
+		return clickhouse.New(settings, env)
 	case spec.Postgres:
 		return postgres.New(settings, env)
 	}
@@ -42,6 +45,9 @@ func Undeclared(name spec.EngineName, into string) (spec.Settings, string, error
 		return spec.Files{Path: path}, path, err
 	case spec.SQLite{}.Engine():
 		return spec.SQLite{Path: path}, path, err
+	case spec.ClickHouse{}.Engine():
+		settings, err := clickhouse.ParseURL(into)
+		return settings, settings.Database, err
 	case spec.Postgres{}.Engine():
 		settings, err := postgres.ParseURL(into)
 		return settings, settings.Database, err

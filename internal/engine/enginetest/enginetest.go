@@ -4,6 +4,7 @@ package enginetest
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
 	"github.com/agecask/terraform-provider-agecask/internal/keys" //nolint:depguard // only tests link this package
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
@@ -36,6 +38,7 @@ func NewHost(t testing.TB) *Host {
 	t.Helper()
 	h := &Host{t: t}
 	h.Env = engine.Env{Scratch: staging.Dir(t.TempDir()), Note: func(format string, args ...any) { h.Notes += fmt.Sprintf(format, args...) + "\n" }}
+	h.Env.OpenBucket, h.Env.Errand = blob.Open, engine.UnrecordedErrand(rand.Text())
 	file, recipient, err := keys.NewIdentity(false)
 	testenv.Must(t, err)
 	h.recipient, err = keys.ParseRecipient(recipient)
@@ -56,6 +59,16 @@ func (h *Host) TryBackUp(ctx context.Context, source engine.Engine) (Backup, err
 	dump, err := source.Prepare(ctx)
 	if err != nil {
 		return Backup{}, err
+	}
+	if server, delegates := source.(engine.Delegator); delegates {
+		defer h.Env.EndErrand(ctx, server)
+		if err := server.Order(ctx, nil); err != nil {
+			return Backup{}, err
+		}
+		delivery, err := server.Await(ctx, nil)
+		if dump.Write = delivery.Write; err != nil {
+			return Backup{}, err
+		}
 	}
 	return h.Pack(ctx, dump)
 }
