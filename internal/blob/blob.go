@@ -61,7 +61,7 @@ type Bucket interface {
 	List(ctx context.Context, prefix string) ([]Object, error)
 	// Delete succeeds if the object is gone, also when it never was there.
 	Delete(ctx context.Context, ref Ref) error
-	// Abort removes the unfinished uploads of a key.
+	// Abort removes the unfinished uploads of a key. In S3, one that ends in a slash stands for all below it.
 	Abort(ctx context.Context, key string) error
 }
 

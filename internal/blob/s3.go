@@ -212,6 +212,9 @@ func (b *s3Bucket) Delete(ctx context.Context, ref Ref) error {
 }
 
 func (b *s3Bucket) Abort(ctx context.Context, key string) error {
+	if strings.HasSuffix(key, "/") {
+		return b.abortBelow(ctx, key)
+	}
 	out, err := b.client.ListMultipartUploads(ctx, &s3.ListMultipartUploadsInput{Bucket: &b.settings.Bucket, Prefix: b.fullKey(key)})
 	if errorCode(err) == "NoSuchUpload" { // how some servers say that there are none
 		return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 )
 
@@ -22,9 +23,9 @@ type Delegator interface {
 
 // Direct is where a server's own files are kept as the backup.
 type Direct struct {
-	Destination spec.Destination
-	// Prefix is below the destination's, and ends in a slash.
-	Prefix string
+	blob.Folder
+	// Location is that of the folder's destination.
+	Location spec.Location
 }
 
 // Delivery is a dump that a server has made.

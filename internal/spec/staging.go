@@ -32,19 +32,21 @@ func (s Staging) Destination() Destination {
 	}}
 }
 
-// ServerURL is how the database server reaches a key in a bucket of the staging's service.
-func (s Staging) ServerURL(bucket S3, key string) (string, error) {
-	amazon := "https://s3." + cmp.Or(bucket.Region, "us-east-1") + ".amazonaws.com"
-	u, err := url.Parse(cmp.Or(s.ServerEndpoint, s.Endpoint, amazon))
+// ServerURL is how the database server reaches a key below a location.
+func (s Staging) ServerURL(in Location, key string) (string, error) {
+	place, isS3 := strings.CutPrefix(in.URL, "s3://")
+	if !isS3 || in.Endpoint != s.Destination().Location().Endpoint {
+		return "", fmt.Errorf("the server cannot use %s: it has only the staging's key, so the two must be at one endpoint", in)
+	}
+	u, err := url.Parse(cmp.Or(s.ServerEndpoint, s.Endpoint, "https://s3."+cmp.Or(s.Region, "us-east-1")+".amazonaws.com"))
 	if err != nil {
 		return "", err
 	}
-	if key = path.Join(bucket.CleanPrefix(), key); bucket.UsesPathStyle(true) {
-		key = path.Join(bucket.Bucket, key)
-	} else {
-		u.Host = bucket.Bucket + "." + u.Host
+	if !valueOr(s.PathStyle, true) {
+		bucket, prefix, _ := strings.Cut(place, "/")
+		u.Host, place = bucket+"."+u.Host, prefix
 	}
-	return u.JoinPath(key).String(), nil
+	return u.JoinPath(path.Join(place, key)).String(), nil
 }
 
 // CheckApart refuses a destination that shares keys with the staging.
@@ -119,8 +121,8 @@ func (s Source) CheckDirect(destinations []Destination) error {
 	}
 	d := destinations[0]
 	switch {
-	case d.S3 == nil || d.Location().Endpoint != staging.Destination().Location().Endpoint:
-		return refuse("destination %q must be an s3 one at the staging's endpoint, as the server uses the staging's key", d.Name)
+	case d.S3 == nil || d.Location().Endpoint != staging.Destination().Location().Endpoint || d.S3.Region != staging.Region:
+		return refuse("destination %q must be an s3 one with the staging's endpoint and region, as the server uses the staging's key", d.Name)
 	case d.S3.ObjectLock != nil || d.S3.ServerSideEncryption != "" || d.S3.StorageClass != "":
 		return refuse("it would ignore object_lock, server_side_encryption and storage_class of destination %q; set these on the bucket", d.Name)
 	case !d.Readable():

@@ -12,6 +12,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
 	"github.com/agecask/terraform-provider-agecask/internal/secret"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
 )
 
 const (
@@ -36,25 +37,26 @@ const (
 	overlayFolder = "overlay/"
 )
 
-func (s server) staged(folder string) engine.Direct {
-	return engine.Direct{Destination: s.Staging.Destination(), Prefix: s.env.Errand.ID + "/" + folder}
-}
-
-func (s server) open(ctx context.Context, at engine.Direct) (place, error) {
-	address, err := s.Staging.ServerURL(*at.Destination.S3, at.Prefix)
+func (s server) openStaging(ctx context.Context, folder string) (place, error) {
+	d := s.Staging.Destination()
+	bucket, err := s.env.OpenBucket(ctx, d)
 	if err != nil {
-		return place{}, err
+		return place{}, fmt.Errorf("staging: %w", err)
 	}
-	bucket, err := s.env.OpenBucket(ctx, at.Destination)
-	if err != nil {
-		return place{}, fmt.Errorf("%s: %w", at.Destination.Name, err)
-	}
-	return place{blob.Folder{Bucket: bucket, Prefix: at.Prefix}, address}, nil
+	return s.locate(blob.Folder{Bucket: bucket, Prefix: s.env.Errand.ID + "/" + folder}, d.Location())
 }
 
 // openTree opens the place of the server's own files.
 func (s server) openTree(ctx context.Context, direct *engine.Direct) (place, error) {
-	return s.open(ctx, *cmp.Or(direct, new(s.staged(treeFolder))))
+	if direct != nil {
+		return s.locate(direct.Folder, direct.Location)
+	}
+	return s.openStaging(ctx, treeFolder)
+}
+
+func (s server) locate(folder blob.Folder, in spec.Location) (place, error) {
+	address, err := s.Staging.ServerURL(in, folder.Prefix)
+	return place{folder, address}, err
 }
 
 // checkStaging refuses a bucket where plaintext would be seen by others, or could not be deleted.
@@ -64,7 +66,7 @@ func (s server) checkStaging(ctx context.Context) error {
 			return err
 		}
 	}
-	staging, err := s.open(ctx, s.staged("probe/"))
+	staging, err := s.openStaging(ctx, "probe/")
 	if err != nil {
 		return err
 	}
@@ -160,7 +162,7 @@ func (s server) Clear(ctx context.Context) error {
 	if stopErr != nil {
 		stopErr = fmt.Errorf("the server may not have stopped: %w", stopErr)
 	}
-	staging, err := s.open(ctx, s.staged(""))
+	staging, err := s.openStaging(ctx, "")
 	if err == nil {
 		err = staging.Empty(ctx)
 	}

@@ -1,6 +1,7 @@
 package clickhouse
 
 import (
+	"crypto/rand"
 	"fmt"
 	"strings"
 	"testing"
@@ -42,6 +43,7 @@ func (f *fixture) run(statements ...string) string {
 
 func (f *fixture) open() engine.Engine {
 	f.t.Helper()
+	f.Env.Errand = engine.UnrecordedErrand(rand.Text())
 	source, err := New(*f.settings, f.Env)
 	testenv.Must(f.t, err)
 	return source

@@ -18,7 +18,7 @@ import (
 )
 
 // The database is made beforehand, so that it is known to be ours, and never a replica of the original.
-const restoreSettings = s3Retries + ", use_same_s3_credentials_for_base_backup = 1, create_database = 'must exist', allow_different_database_def = 1"
+const restoreSettings = s3Retries + ", use_same_s3_credentials_for_base_backup = 1, create_database = 'must-exist', allow_different_database_def = 1"
 
 func errExists(database string) error {
 	return fmt.Errorf("the database %q %w", database, engine.ErrExists)
@@ -36,9 +36,6 @@ func (s server) CheckTarget(ctx context.Context, o spec.RestoreOptions, _ archiv
 }
 
 func (s server) Load(ctx context.Context, job engine.Load) error {
-	if d := job.Direct; d != nil && d.Destination.Location().Endpoint != s.Staging.Destination().Location().Endpoint {
-		return fmt.Errorf("the server reads this backup from %s with the staging's key, so the target's staging must be at that endpoint", d.Destination.Location())
-	}
 	if err := s.env.Errand.Begin(ctx); err != nil {
 		return err
 	}
@@ -98,7 +95,7 @@ func (s server) restore(ctx context.Context, from, into string, staged place) er
 func (s server) stage(ctx context.Context, job engine.Load) (staged place, _ archive.Manifest, err error) {
 	tree, err := s.openTree(ctx, job.Direct)
 	if err == nil {
-		staged, err = s.open(ctx, s.staged(overlayFolder))
+		staged, err = s.openStaging(ctx, overlayFolder)
 	}
 	if err != nil {
 		return staged, archive.Manifest{}, err

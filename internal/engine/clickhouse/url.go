@@ -1,6 +1,7 @@
 package clickhouse
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -34,8 +35,9 @@ func ParseURL(text string) (spec.ClickHouse, error) {
 	settings := spec.ClickHouse{
 		URL: u.Scheme + "://" + u.Host, AllowHTTP: new(true), CAFile: take("ca_file"), Database: strings.TrimPrefix(u.Path, "/"), User: u.User.Username(),
 		Staging: &spec.Staging{
-			Bucket: bucket, Prefix: prefix, Region: os.Getenv("AWS_REGION"), Endpoint: os.Getenv("AWS_ENDPOINT_URL"), ServerEndpoint: take("server_endpoint"), AllowHTTP: new(true),
-			AccessKeyID: &spec.Secret{Env: "STAGING_ACCESS_KEY_ID"}, SecretAccessKey: &spec.Secret{Env: "STAGING_SECRET_ACCESS_KEY"},
+			Bucket: bucket, Prefix: prefix, Region: os.Getenv("AWS_REGION"), AllowHTTP: new(true),
+			ServerEndpoint: cmp.Or(take("server_endpoint"), os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")),
+			AccessKeyID:    &spec.Secret{Env: "STAGING_ACCESS_KEY_ID"}, SecretAccessKey: &spec.Secret{Env: "STAGING_SECRET_ACCESS_KEY"},
 		},
 	}
 	if os.Getenv(passwordVariable) != "" {

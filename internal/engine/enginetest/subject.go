@@ -1,6 +1,7 @@
 package enginetest
 
 import (
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"strings"
@@ -73,6 +74,7 @@ func (s Subject) newTrial(t *testing.T, stem string) trial {
 
 func (r trial) open(name string) engine.Engine {
 	r.t.Helper()
+	r.Env.Errand = engine.UnrecordedErrand(rand.Text())
 	source, err := r.Open(name, r.Env)
 	testenv.Must(r.t, err)
 	return source
