@@ -99,7 +99,11 @@ func newClient(req provider.ConfigureRequest) (_ *client, err error) {
 	if c.settings, err = decode[settings](req.Config.Raw); err != nil {
 		return nil, err
 	}
-	c.Workspace = cmp.Or(c.Workspace, os.Getenv("AGECASK_WORKSPACE"), spec.DefaultWorkspace)
+	if c.store, err = stores.Open(cmp.Or(c.Store, os.Getenv("AGECASK_STORE"))); err != nil {
+		return nil, err
+	}
+	scope, _ := store.ScopeOf(c.store)
+	c.Workspace = cmp.Or(c.Workspace, os.Getenv("AGECASK_WORKSPACE"), scope.Workspace, spec.DefaultWorkspace)
 	if err := spec.CheckName(c.Workspace); err != nil {
 		return nil, fmt.Errorf("workspace: %w", err)
 	}
@@ -107,9 +111,8 @@ func newClient(req provider.ConfigureRequest) (_ *client, err error) {
 	if _, err := c.WaitTimeout.Parse(); err != nil {
 		return nil, fmt.Errorf("wait_timeout: %w", err)
 	}
-	c.actor = review.NewActor(cmp.Or(c.Actor, os.Getenv("AGECASK_ACTOR")))
-	c.store, err = stores.Open(cmp.Or(c.Store, os.Getenv("AGECASK_STORE")))
-	return c, err
+	c.actor = review.NewActor(cmp.Or(scope.Actor, c.Actor, os.Getenv("AGECASK_ACTOR")))
+	return c, nil
 }
 
 func (c *client) patience() time.Duration { return c.WaitTimeout.Or(0) }

@@ -163,7 +163,9 @@ func (a *app) workspace(ctx context.Context) (store.Workspace, error) {
 	if err != nil {
 		return store.Workspace{}, usageError{err}
 	}
-	w, err := store.Connect(ctx, s, cmp.Or(name, spec.DefaultWorkspace))
+	scope, _ := store.ScopeOf(s)
+	a.actorName = cmp.Or(scope.Actor, a.actorName)
+	w, err := store.Connect(ctx, s, cmp.Or(name, scope.Workspace, spec.DefaultWorkspace))
 	if errors.Is(err, store.ErrNoStore) {
 		err = fmt.Errorf("%w; check the address: a store is created by the first terraform apply", err)
 	}

@@ -12,7 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/restore"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
 )
 
 type copyVerdict struct {
@@ -26,9 +28,18 @@ func (a *app) verify() *cobra.Command {
 	var f readFlags
 	command := &cobra.Command{
 		Use: "verify ID", Short: "Check a backup's proof and hash each copy; with --identity, also every file in it",
-		Long:    "It reads the copies from this host, with this user's access, and changes nothing.",
+		Long:    "It reads the copies from this host, with this user's access, and changes nothing.\nWhen the store is a daemon's API, and without --identity, the backup's runner hashes them instead.",
 		Example: "  agecask verify 20270102T023000Z-9f2c41d07be3a856 --from /srv/backups --signer kit.txt", Args: cobra.ExactArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
+			if f.from == "" && len(f.identities)+len(f.signers) == 0 {
+				w, err := a.workspace(c.Context())
+				if err != nil {
+					return err
+				}
+				if _, scoped := store.ScopeOf(w); scoped {
+					return a.request(c.Context(), w, queue.Request{Kind: queue.Verify, Artifact: args[0]}, alwaysWait)
+				}
+			}
 			l, err := a.locate(c.Context(), f, args[0])
 			if err != nil {
 				return err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/agecask/terraform-provider-agecask/daemon/api"
 	"github.com/agecask/terraform-provider-agecask/daemon/metrics"
 	"github.com/agecask/terraform-provider-agecask/daemon/server"
 	"github.com/agecask/terraform-provider-agecask/internal/access"
@@ -23,6 +24,7 @@ func addListenFlags(command *cobra.Command, o *server.Options) {
 // routes is all that the daemon serves.
 func routes(gate *access.Gate) http.Handler {
 	mux := http.NewServeMux()
+	mux.Handle("/v1/", api.Handler(gate))
 	metrics.Mount(mux, gate)
 	return mux
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
 	"github.com/agecask/terraform-provider-agecask/internal/token"
 )
@@ -83,7 +84,29 @@ func (a *app) tokenRevoke() *cobra.Command {
 				return err
 			}
 			a.sayf("Revoked %s. See what it has done with: agecask audit log --by '%s'", t.ID, t.Actor())
-			return nil
+			if t.Actor() == a.actor().Name { // it can read no more
+				return nil
+			}
+			return a.printAftermath(ctx, w, t)
 		}),
 	}
+}
+
+func (a *app) printAftermath(ctx context.Context, w store.Workspace, revoked token.Token) error {
+	set, setErr := declared.Load(ctx, w)
+	for _, s := range set.Suspended {
+		if s.Actor == revoked.Actor() {
+			a.sayf("Suspended: %s %s. To resume it, apply it again with another token.", s.Kind, s.Name)
+		}
+	}
+	tokens, err := token.List(ctx, w)
+	for _, t := range tokens {
+		if t.CreatedBy == revoked.Actor() && t.Revoked == nil {
+			a.sayf("Not revoked: token %s, which it made.", t.ID)
+		}
+	}
+	if err := errors.Join(setErr, err); err != nil {
+		return fmt.Errorf("the token is revoked, but what follows from that cannot be read: %w", err)
+	}
+	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"time"
@@ -111,14 +110,4 @@ func (s *Server) Serve(handler http.Handler, log hclog.Logger) (stop func()) {
 		}
 		<-ended
 	}
-}
-
-// Streaming returns a writer for an answer that may take any time, as long as the client keeps reading.
-func Streaming(w http.ResponseWriter) io.Writer { return streaming{w} }
-
-type streaming struct{ http.ResponseWriter }
-
-func (s streaming) Write(p []byte) (int, error) {
-	_ = http.NewResponseController(s.ResponseWriter).SetWriteDeadline(time.Now().Add(patience)) // a writer without deadlines needs none
-	return s.ResponseWriter.Write(p)
 }

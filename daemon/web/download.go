@@ -3,7 +3,6 @@ package web
 import (
 	"io"
 	"mime"
-	"net/http"
 	"path"
 	"strconv"
 
@@ -26,11 +25,7 @@ func (v *visit) downloadArchive() error {
 		return err
 	}
 	return v.Download(v.request.Context(), id, func(d access.Download) error {
-		v.attach(d.Name(), d.Facts.Size)
-		if err := d.Stream(v.request.Context(), server.Streaming(v.response)); err != nil {
-			v.gate.Log.Warn("a download was cut short", "artifact", id, "error", err)
-			panic(http.ErrAbortHandler) // an error page would be taken for the archive's end
-		}
+		server.SendBackup(v.response, v.request, d, v.gate.Log)
 		return nil
 	})
 }

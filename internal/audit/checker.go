@@ -61,7 +61,7 @@ func (c *Checker) Revoked(key keys.PublicKey) bool { return len(c.revoked[key]) 
 
 // Check says whether a record is what its runner wrote in this installation.
 func (c *Checker) Check(ctx context.Context, r Record) error {
-	key, err := keys.SignedBy(keys.AuditNamespace, []byte(r.signed.Statement), r.signed.Signature)
+	key, err := r.signed.signer()
 	switch {
 	case err != nil:
 		return Distrust(err.Error())

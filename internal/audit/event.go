@@ -117,4 +117,6 @@ type Record struct {
 type signed struct {
 	Statement string `json:"statement"`
 	Signature string `json:"signature"`
+	// Withheld is never stored: a daemon's API gives it in the place of another workspace's record.
+	Withheld *link `json:"withheld,omitzero"`
 }

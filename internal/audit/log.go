@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -33,17 +34,19 @@ func (q Query) matches(r Record) bool {
 // cursor reads one runner's chain backwards.
 type cursor struct {
 	runner  string
-	left    []int64
+	next    func() (Record, error, bool)
 	current *Record
 }
 
-// advance passes over bad records, which VerifyChains reports.
-func (c *cursor) advance(ctx context.Context, w store.Workspace) error {
-	for c.current = nil; c.current == nil && len(c.left) > 0; c.left = c.left[:len(c.left)-1] {
-		r, err := read(ctx, w, c.runner, c.left[len(c.left)-1])
-		if err == nil {
+// advance passes over bad records, which VerifyChains reports, and withheld ones.
+func (c *cursor) advance() error {
+	for c.current = nil; c.current == nil; {
+		switch r, err, more := c.next(); {
+		case !more:
+			return nil
+		case err == nil && r.signed.Withheld == nil:
 			c.current = &r
-		} else if !errors.Is(err, store.ErrBadRecord) {
+		case err != nil && !errors.Is(err, store.ErrBadRecord):
 			return err
 		}
 	}
@@ -58,11 +61,15 @@ func Log(ctx context.Context, w store.Workspace, q Query) (page []Record, more b
 	}
 	var cursors []*cursor
 	for _, runner := range runners {
-		c := &cursor{runner: runner}
-		if c.left, err = sequences(ctx, w, runner); err == nil {
-			err = c.advance(ctx, w)
-		}
+		list, err := sequences(ctx, w, runner)
 		if err != nil {
+			return nil, false, err
+		}
+		slices.Reverse(list)
+		next, stop := iter.Pull2(store.ReadEach(list, func(sequence int64) (Record, error) { return read(ctx, w, runner, sequence) }))
+		defer stop()
+		c := &cursor{runner: runner, next: next}
+		if err := c.advance(); err != nil {
 			return nil, false, err
 		}
 		cursors = append(cursors, c)
@@ -87,7 +94,7 @@ func Log(ctx context.Context, w store.Workspace, q Query) (page []Record, more b
 			}
 			page = append(page, r)
 		}
-		if err := newest.advance(ctx, w); err != nil {
+		if err := newest.advance(); err != nil {
 			return nil, false, err
 		}
 	}

@@ -43,8 +43,12 @@ func read(ctx context.Context, w store.Workspace, runner string, sequence int64)
 	if err != nil {
 		return Record{}, err
 	}
+	// Anywhere else, whoever writes the store could hide a record behind a link.
+	if _, scoped := store.ScopeOf(w); scoped && s.Withheld != nil {
+		return Record{Statement{Installation: s.Withheld.Installation, Runner: runner, Sequence: sequence, Previous: s.Withheld.Previous}, s.Withheld.Hash, s}, nil
+	}
 	r := Record{Hash: digest.Of(s.Statement), signed: s}
-	if json.Unmarshal([]byte(s.Statement), &r.Statement) != nil || r.Runner != runner || r.Sequence != sequence {
+	if s.Withheld != nil || json.Unmarshal([]byte(s.Statement), &r.Statement) != nil || r.Runner != runner || r.Sequence != sequence {
 		return Record{}, fmt.Errorf("%w %s: it is malformed, or belongs elsewhere", store.ErrBadRecord, key)
 	}
 	return r, nil
@@ -154,7 +158,7 @@ func (t *Trail) tryAppend(ctx context.Context, event Event) error {
 	if err != nil {
 		return err
 	}
-	if err := store.Save(ctx, w, recordKey(t.runner, at.Sequence), signed{string(text), signature}, store.Absent); err != nil {
+	if err := store.Save(ctx, w, recordKey(t.runner, at.Sequence), signed{Statement: string(text), Signature: signature}, store.Absent); err != nil {
 		return err
 	}
 	// The record stands without the note, which Head reads past.

@@ -88,7 +88,8 @@ func validate(declaration spec.Declaration) error {
 	return errors.Join(err, declaration.Validate().Err())
 }
 
-func parent[T spec.Declaration](w store.Workspace) store.Key {
+// Parent is the key above the records of one kind.
+func Parent[T spec.Declaration](w store.Workspace) store.Key {
 	var zero T
 	if zero.Kind() == spec.KindRunner {
 		return store.InstallationClient.Child(string(zero.Kind()))
@@ -101,7 +102,7 @@ func Get[T spec.Declaration](ctx context.Context, w store.Workspace, name string
 	if err := spec.CheckName(name); err != nil {
 		return Record[T]{}, err
 	}
-	record, _, err := store.LoadOrZero[Record[T]](ctx, w, parent[T](w).Child(name))
+	record, _, err := store.LoadOrZero[Record[T]](ctx, w, Parent[T](w).Child(name))
 	if err == nil {
 		err = record.check()
 	}
@@ -179,7 +180,7 @@ func write[T spec.Declaration](ctx context.Context, w store.Workspace, name stri
 		declaration = &sealed
 	}
 	w.AnnounceDeclarations(ctx) // in case this process dies between the write and the announcement after it
-	record, err := store.Update(ctx, w, parent[T](w).Child(name), func(r *Record[T]) error {
+	record, err := store.Update(ctx, w, Parent[T](w).Child(name), func(r *Record[T]) error {
 		r.Name = name
 		if err := allow(*r); err != nil {
 			return err

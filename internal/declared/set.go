@@ -21,7 +21,7 @@ type Records[T spec.Declaration] map[string]Record[T]
 // All reads every record of one kind. It returns the usable ones also when it
 // returns store.ErrBadRecord for others.
 func All[T spec.Declaration](ctx context.Context, w store.Workspace) (Records[T], error) {
-	list, err := store.LoadAll[Record[T]](ctx, w, parent[T](w))
+	list, err := store.LoadAll[Record[T]](ctx, w, Parent[T](w))
 	if err != nil && !errors.Is(err, store.ErrBadRecord) {
 		return nil, err
 	}

@@ -53,15 +53,15 @@ func Submit(ctx context.Context, w store.Workspace, r Request) (Request, error) 
 		return r, err
 	}
 	r.ID = cmp.Or(r.ID, store.NewID(time.Now()))
-	if err := store.Save(ctx, w, requestsKey(w).Child(r.ID), queued{r, time.Now().UTC()}, store.Absent); err != nil {
+	if err := store.Save(ctx, w, requestsKey(w).Child(r.ID), Waiting{r, time.Now().UTC()}, store.Absent); err != nil {
 		return r, err
 	}
 	w.Announce(ctx)
 	return r, nil
 }
 
-// queued adds the time, since ids order requests only to the second.
-type queued struct {
+// Waiting is a request as it is stored. It adds the time, since ids order requests only to the second.
+type Waiting struct {
 	Request
 	At time.Time `json:"at"`
 }
@@ -69,8 +69,8 @@ type queued struct {
 // Requests returns those that are waiting or running, oldest first. It returns
 // the usable ones also when it returns store.ErrBadRecord.
 func Requests(ctx context.Context, w store.Workspace) ([]Request, error) {
-	list, err := store.LoadAll[queued](ctx, w, requestsKey(w))
-	slices.SortStableFunc(list, func(a, b queued) int { return a.At.Compare(b.At) })
+	list, err := store.LoadAll[Waiting](ctx, w, requestsKey(w))
+	slices.SortStableFunc(list, func(a, b Waiting) int { return a.At.Compare(b.At) })
 	requests := make([]Request, len(list))
 	for i, q := range list {
 		requests[i] = q.Request

@@ -139,7 +139,7 @@ func FindRun(ctx context.Context, w store.Workspace, id string) (Run, error) {
 		return Run{}, err
 	}
 	// The request is read first: it goes only after the run is there.
-	request, _, requestErr := store.Load[queued](ctx, w, requestsKey(w).Child(id))
+	request, _, requestErr := store.Load[Waiting](ctx, w, requestsKey(w).Child(id))
 	run, _, err := store.Load[Run](ctx, w, runsKey(w).Dated(id))
 	if errors.Is(err, store.ErrNotFound) {
 		run, err = Run{Request: request.Request, Manual: true, Status: Queued}, requestErr

@@ -78,7 +78,9 @@ func Name(requestID string) string { return string(digest.Of(requestID)) }
 
 func requestsKey(w store.Workspace) store.Key { return w.Client("restore") }
 
-func receiptKey(w store.Workspace, id string) store.Key { return w.Runner("receipt").Child(Name(id)) }
+func receiptsKey(w store.Workspace) store.Key { return w.Runner("receipt") }
+
+func receiptKey(w store.Workspace, id string) store.Key { return receiptsKey(w).Child(Name(id)) }
 
 func reviewUseKey(w store.Workspace, r Review) store.Key {
 	return w.Client("review-use").Child(Name(r.Nonce))
@@ -91,13 +93,17 @@ func Requests(ctx context.Context, w store.Workspace) ([]Request, error) {
 
 // Find returns the receipt of a request id, or what stands for it before a runner has written one.
 func Find(ctx context.Context, w store.Workspace, id string) (r Receipt, found bool, err error) {
+	return findNamed(ctx, w, Name(id))
+}
+
+func findNamed(ctx context.Context, w store.Workspace, name string) (r Receipt, found bool, err error) {
 	// The request is read first. It goes only after the receipt is final, and a
 	// runner that creates the receipt after this read will see a withdrawal.
-	request, requested, err := store.LoadOrZero[Request](ctx, w, requestsKey(w).Child(Name(id)))
+	request, requested, err := store.LoadOrZero[Request](ctx, w, requestsKey(w).Child(name))
 	if err != nil {
 		return r, false, err
 	}
-	r, _, err = store.Load[Receipt](ctx, w, receiptKey(w, id))
+	r, _, err = store.Load[Receipt](ctx, w, receiptsKey(w).Child(name))
 	switch {
 	case !errors.Is(err, store.ErrNotFound):
 		return r, err == nil, err

@@ -23,6 +23,9 @@ func Submit(ctx context.Context, w store.Workspace, id string, r Review, actor A
 	if _, err := Check(ctx, w, r, actor); err != nil {
 		return Receipt{}, err
 	}
+	if err := CheckRoom(ctx, w); err != nil {
+		return Receipt{}, err
+	}
 	served, err := store.Update(ctx, w, reviewUseKey(w, r), func(served *string) error {
 		if *served != "" {
 			return store.ErrUnchanged

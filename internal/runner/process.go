@@ -55,6 +55,9 @@ type Process struct {
 
 // Start finds the runner by its key and takes a lease. The caller must Stop the process.
 func Start(ctx context.Context, o Options) (*Process, error) {
+	if _, scoped := store.ScopeOf(o.Workspace); scoped {
+		return nil, errors.New("a runner needs the store itself: a daemon's API takes no records of runners")
+	}
 	runners, err := declared.All[spec.Runner](ctx, o.Workspace)
 	if err != nil {
 		return nil, err

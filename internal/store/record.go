@@ -91,18 +91,24 @@ func LoadAll[T any](ctx context.Context, s Store, parent Key) ([]T, error) {
 
 // Save writes a record, if its version is still the expected one.
 func Save[T any](ctx context.Context, s Store, key Key, value T, expected Version) error {
-	encoded, err := json.Marshal(value)
+	data, err := Encode(value)
 	if err != nil {
 		return err
 	}
-	data, err := json.Marshal(envelope{recordFormat, rand.Text(), encoded})
-	if err != nil {
-		return err
-	}
-	if len(data) >= MaxRecordSize {
+	if len(data) > MaxRecordSize {
 		return fmt.Errorf("record %s would be over the limit of %d MiB", key, MaxRecordSize>>20)
 	}
-	return s.Put(ctx, key, append(data, '\n'), expected)
+	return s.Put(ctx, key, data, expected)
+}
+
+// Encode is the reverse of Decode.
+func Encode[T any](value T) ([]byte, error) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(envelope{recordFormat, rand.Text(), encoded})
+	return append(data, '\n'), err
 }
 
 // Update applies change to a record, or to the zero value if there is none, and

@@ -21,7 +21,8 @@ const (
 	// InstallationRunner is the parent of what runners write for the whole installation.
 	InstallationRunner Key = installationScope + "/runner"
 
-	installationKey = InstallationClient + "/installation"
+	// InstallationKey names the record that makes a store one.
+	InstallationKey = InstallationClient + "/installation"
 )
 
 // Workspace is one workspace of an existing store.
@@ -38,7 +39,10 @@ type installation struct {
 
 // Connect opens a workspace of a store that exists, and writes nothing.
 func Connect(ctx context.Context, s Store, workspace string) (Workspace, error) {
-	found, _, err := Load[installation](ctx, s, installationKey)
+	if scope, scoped := ScopeOf(s); scoped && scope.Workspace != workspace {
+		return Workspace{s, workspace, ""}, fmt.Errorf("the token belongs to workspace %q, not %q", scope.Workspace, workspace)
+	}
+	found, _, err := Load[installation](ctx, s, InstallationKey)
 	if errors.Is(err, ErrNotFound) {
 		err = fmt.Errorf("%w at %s", ErrNoStore, s)
 	}
@@ -53,7 +57,7 @@ func Establish(ctx context.Context, s Store, workspace string) (Workspace, error
 	if err := s.Create(ctx); err != nil {
 		return Workspace{}, fmt.Errorf("creating the store: %w", err)
 	}
-	err := Save(ctx, s, installationKey, installation{randomHex(16), time.Now().UTC()}, Absent)
+	err := Save(ctx, s, InstallationKey, installation{randomHex(16), time.Now().UTC()}, Absent)
 	if err != nil && !errors.Is(err, ErrConflict) {
 		return Workspace{}, fmt.Errorf("creating the store: %w", err)
 	}
@@ -73,6 +77,12 @@ func NewID(t time.Time) string { return t.UTC().Format(idTimeLayout) + "-" + ran
 
 // IDSecond is the part of an id that says when it was made.
 func IDSecond(id string) string { return id[:min(len(id), len(idTimeLayout))] }
+
+// IDTime is that second as a time.
+func IDTime(id string) (time.Time, bool) {
+	t, err := time.Parse(idTimeLayout, IDSecond(id))
+	return t, err == nil
+}
 
 func randomHex(size int) string {
 	random := make([]byte, size)

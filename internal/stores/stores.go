@@ -4,9 +4,11 @@ package stores
 import (
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 
+	"github.com/agecask/terraform-provider-agecask/internal/apistore"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
 	"github.com/agecask/terraform-provider-agecask/internal/store/pgstore"
@@ -22,12 +24,14 @@ func Open(address string) (store.Store, error) {
 		return nil, errors.New("no store is named: set AGECASK_STORE, --store, or store in the provider block")
 	case scheme == "s3":
 		return s3store.Open(address)
+	case scheme == "https" || scheme == "http":
+		return apistore.Open(address, os.Getenv(apistore.TokenVariable))
 	case isPostgres(address):
 		return pgstore.Open(address)
 	case !isURL && !looksLikeLogin.MatchString(address):
 		return store.OpenDirectory(address)
 	}
-	return nil, errors.New("a store is the path of a directory, s3://BUCKET/PREFIX, or postgres://USER@HOST/DATABASE")
+	return nil, errors.New("a store is the path of a directory, s3://BUCKET/PREFIX, postgres://USER@HOST/DATABASE, or a daemon's https://HOST")
 }
 
 // looksLikeLogin matches a mistyped URL or a libpq connection string, which as a path would be printed.

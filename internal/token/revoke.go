@@ -37,6 +37,7 @@ func Revoke(ctx context.Context, w store.Workspace, id, actor string) (Token, er
 		return t, err
 	}
 	t.Revoked = &Revocation{t.Actor(), actor, time.Now().UTC()}
+	w.AnnounceDeclarations(ctx) // also before, in case this process dies just after the write
 	err = store.Save(ctx, w, revocationKey(w, t.Actor()), t.Revoked, store.Absent)
 	if errors.Is(err, store.ErrConflict) {
 		return Get(ctx, w, id)

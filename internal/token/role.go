@@ -26,6 +26,7 @@ type Action string
 // The actions.
 const (
 	Read           Action = "read"
+	Write          Action = "write to the store"
 	Run            Action = "start or cancel runs"
 	Hold           Action = "hold backups"
 	Download       Action = "download backups"
@@ -42,7 +43,7 @@ func (a Action) Needs() Role {
 	switch a {
 	case Read:
 		return Reader
-	case Run, Hold, Download, Restore:
+	case Write, Run, Hold, Download, Restore:
 		return Operator
 	}
 	return Admin

@@ -47,6 +47,15 @@ type Record struct {
 	SHA256 digest.SHA256 `json:"sha256,omitzero"`
 }
 
+// WithoutHash returns a stored token as a client may see it.
+func WithoutHash(key store.Key, data []byte) ([]byte, error) {
+	r, err := store.Decode[Record](key, data)
+	if err != nil {
+		return store.Encode("unusable") // it stays so for the client, and no part of it is shown
+	}
+	return store.Encode(Record{Token: r.Token})
+}
+
 // Key is the parent of a workspace's tokens.
 func Key(w store.Workspace) store.Key { return w.Client("token") }
 
