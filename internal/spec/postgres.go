@@ -21,6 +21,14 @@ type Postgres struct {
 	SSLRootCert string  `json:"sslrootcert,omitzero"`
 	SSLCert     string  `json:"sslcert,omitzero"`
 	SSLKey      string  `json:"sslkey,omitzero"`
+
+	Kubernetes     *Kubernetes `json:"kubernetes,omitzero"`
+	IncludeRoles   *bool       `json:"include_roles,omitzero"`
+	IncludeSchemas []string    `json:"include_schemas,omitzero"`
+	ExcludeSchemas []string    `json:"exclude_schemas,omitzero"`
+	IncludeTables  []string    `json:"include_tables,omitzero"`
+	ExcludeTables  []string    `json:"exclude_tables,omitzero"`
+	LockTimeout    Duration    `json:"lock_timeout,omitzero"`
 }
 
 // The server cuts a longer name short, which would name another database.
@@ -40,21 +48,34 @@ func (p Postgres) TLSMode() string {
 	return cmp.Or(p.SSLMode, "prefer")
 }
 
-// Location implements Settings.
+// WithRoles reports whether the server's roles are backed up too.
+func (p Postgres) WithRoles() bool { return valueOr(p.IncludeRoles, false) }
+
+// Filtered reports whether only a part of the database is backed up.
+func (p Postgres) Filtered() bool {
+	return len(p.IncludeSchemas)+len(p.ExcludeSchemas)+len(p.IncludeTables)+len(p.ExcludeTables) > 0
+}
+
+// LockLimit is how long the dump waits for a table.
+func (p Postgres) LockLimit() time.Duration { return p.LockTimeout.Or(5 * time.Minute) }
+
+// Location implements Settings. The filters are no part of it, so the shrink check compares across a change of them.
 func (p Postgres) Location() string { return p.Server() + "/" + p.Database }
 
 // Server implements Settings.
-func (p Postgres) Server() string { return net.JoinHostPort(p.Host, p.PortNumber()) }
+func (p Postgres) Server() string {
+	return p.Kubernetes.where(net.JoinHostPort(p.Host, p.PortNumber()))
+}
 
 // DatabaseName implements OnServer.
 func (p Postgres) DatabaseName() string { return p.Database }
 
 // Needs implements Settings.
 func (p Postgres) Needs() Needs {
-	return Needs{
+	return p.Kubernetes.needs(Needs{
 		Paths: present(p.SSLRootCert, p.SSLCert, p.SSLKey), Hosts: []string{p.Server()},
 		Address: fmt.Sprintf("%s sslmode=%s sslrootcert=%s", p.Server(), p.TLSMode(), p.SSLRootCert),
-	}
+	})
 }
 
 // NewName implements Settings.
@@ -64,6 +85,8 @@ func (p Postgres) NewName(_ RestoreOptions, now time.Time) string {
 	return strings.ToValidUTF8(stem, "") + suffix
 }
 
+func (Postgres) takesJobs() {}
+
 // ReviewRestore implements Settings.
 func (p Postgres) ReviewRestore(o RestoreOptions, _ Settings) ([]string, error) {
 	if o.Swap {
@@ -72,11 +95,17 @@ func (p Postgres) ReviewRestore(o RestoreOptions, _ Settings) ([]string, error) 
 	if err := postgresName(o.Into); err != nil {
 		return nil, fmt.Errorf("into: %w", err)
 	}
+	if o.JobCount() > 1 && p.Kubernetes != nil {
+		return nil, errors.New("jobs needs the dump as a file, and none is written in a pod; leave it out, or use a target that the runner connects to")
+	}
 	warnings := []string{fmt.Sprintf("A dump runs code: its SQL is executed on %s as %q. Restore only from a database whose owners you trust with that role.", p.Server(), p.User)}
 	if o.KeepOwners {
-		warnings = append(warnings, "Owners and privileges are restored, so every role that they name must exist on the target.")
+		warnings = append(warnings, "Owners and privileges are restored, so every role that they name must exist on the target. If the backup covers roles, those that the target lacks are created as they were, superusers and logins too, and stay even if the load fails.")
 	} else {
 		warnings = append(warnings, fmt.Sprintf("Owners and privileges are not restored: every object will belong to %q.", p.User))
+	}
+	if o.JobCount() > 1 {
+		warnings = append(warnings, fmt.Sprintf("With %d jobs the load is not one transaction, so a failure leaves a partly loaded database. The dump lies in the runner's staging directory as plaintext until the restore ends.", o.JobCount()))
 	}
 	if len(o.Only) > 0 {
 		warnings = append(warnings, "Only the chosen tables and what they need are restored; foreign keys to other tables are left out.")
@@ -92,7 +121,10 @@ func postgresName(name string) error {
 }
 
 func (p Postgres) check(c checker) {
-	c.required("host", p.Host, func(host string) error {
+	if p.Host == "" && p.Kubernetes == nil {
+		c.at("host").failf("a value is required")
+	}
+	c.optional("host", p.Host, func(host string) error {
 		if strings.ContainsAny(host, ",@") || strings.Contains(host, "://") {
 			return fmt.Errorf("give one host name, address or socket directory, not a URL or a list: %w", ErrNotAReference)
 		}
@@ -105,6 +137,12 @@ func (p Postgres) check(c checker) {
 	c.required("database", p.Database, postgresName)
 	c.required("user", p.User, postgresName)
 	p.Password.check(c.at("password"))
+	p.Kubernetes.check(c.at("kubernetes"))
+	c.each("include_schemas", p.IncludeSchemas, plainText)
+	c.each("exclude_schemas", p.ExcludeSchemas, plainText)
+	c.each("include_tables", p.IncludeTables, plainText)
+	c.each("exclude_tables", p.ExcludeTables, plainText)
+	c.optional("lock_timeout", string(p.LockTimeout), lasting("1s", "1d"))
 	c.optional("sslmode", p.SSLMode, oneOf("disable", "allow", "prefer", "require", "verify-ca", "verify-full"))
 	c.optional("sslrootcert", p.SSLRootCert, absolutePath)
 	c.optional("sslcert", p.SSLCert, absolutePath)

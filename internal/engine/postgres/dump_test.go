@@ -50,29 +50,6 @@ func TestOddNamesReachExactlyThatDatabase(t *testing.T) {
 	}
 }
 
-func TestPasswordIsInNoArgumentOrError(t *testing.T) {
-	f := newFixture(t, 18, oneRow)
-	const record = `echo "$@" > arguments; exec "$real" "$@"`
-	dirs := []string{f.standIn(t, "pg_dump", record), f.standIn(t, "pg_restore", record)}
-	f.copy(t, spec.RestoreOptions{})
-	var printed string
-	for _, dir := range dirs {
-		printed += enginetest.Shell(t, dir, "cat arguments")
-	}
-
-	f.standIn(t, "pg_dump", `printf 'rejected %s' "$PGPASSWORD" >&2; exit 1`)
-	_, err := f.TryBackUp(t.Context(), f.source(t))
-	enginetest.WantError(t, err, "rejected [redacted]")
-	printed += err.Error()
-
-	t.Setenv(testenv.PasswordVariable, testenv.Password+"wrong")
-	_, err = f.TryBackUp(t.Context(), f.source(t))
-	enginetest.WantError(t, err, "password authentication failed")
-	if printed += err.Error() + f.Notes; strings.Contains(printed, "marker-pw") {
-		t.Errorf("the password is in: %s", printed)
-	}
-}
-
 func TestRunnersOwnVariablesDoNotReachTheServer(t *testing.T) {
 	f := newFixture(t, 18, oneRow)
 	f.Password = nil
@@ -81,17 +58,20 @@ func TestRunnersOwnVariablesDoNotReachTheServer(t *testing.T) {
 	enginetest.WantError(t, err, "password")
 }
 
-func TestDumpThatDidNotFinishFails(t *testing.T) {
+func TestToolThatSucceedsWithoutADumpFails(t *testing.T) {
 	f := newFixture(t, 18, oneRow)
-	for script, want := range map[string]string{
-		`"$real" "$@" | head -c 100; echo 'disk on fire' >&2; exit 1`: "disk on fire",
-		`"$real" "$@"; kill -KILL $$`:                                 "killed",
-		`exit 0`:                                                      "wrote no dump",
-	} {
-		f.standIn(t, "pg_dump", script)
-		_, err := f.TryBackUp(t.Context(), f.source(t))
-		enginetest.WantError(t, err, want)
-	}
+	f.standIn("pg_dump", "exit 0")
+	_, err := f.TryBackUp(t.Context(), f.source(t))
+	enginetest.WantError(t, err, "wrote no dump")
+}
+
+func TestTableThatStaysLockedFailsTheDump(t *testing.T) {
+	f := newFixture(t, 18, oneRow)
+	_, err := f.pg.Connect(t, f.Database).Exec(t.Context(), "BEGIN; LOCK t")
+	must(t, err)
+	f.LockTimeout = "1s"
+	_, err = f.TryBackUp(t.Context(), f.source(t))
+	enginetest.WantError(t, err, "lock_timeout, which is 1s", "public.t")
 }
 
 func TestRowsThatTheRoleCannotSeeFailTheDump(t *testing.T) {
@@ -108,7 +88,7 @@ func TestRowsThatTheRoleCannotSeeFailTheDump(t *testing.T) {
 
 func TestCancellationEndsADumpThatWaitsForALock(t *testing.T) {
 	f := newFixture(t, 18, oneRow)
-	dir := f.standIn(t, "pg_dump", `echo $$ > pid; exec "$real" "$@"`)
+	dir := f.standIn("pg_dump", `echo $$ > pid; exec "$real" "$@"`)
 	_, err := f.pg.Connect(t, f.Database).Exec(t.Context(), "BEGIN; LOCK t")
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())

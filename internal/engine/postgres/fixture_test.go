@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -55,14 +56,21 @@ func (f *fixture) copy(t *testing.T, o spec.RestoreOptions) string {
 	return o.Into
 }
 
-// standIn puts a script in the place of a tool. It finds the real one in $real, and may write in dir.
-func (f *fixture) standIn(t *testing.T, tool, script string) (dir string) {
+func (f *fixture) standIn(tool, script string) (dir string) {
+	return f.StandIn(filepath.Join(f.pg.Bin, tool), script)
+}
+
+// inPod has the source reach the server through a pod alone: its port is known only to the pod's programs.
+func (f *fixture) inPod(t *testing.T) *testenv.Pod {
 	t.Helper()
-	dir = t.TempDir()
-	script = "#!/bin/sh\nreal='" + filepath.Join(f.pg.Bin, tool) + "'\ncd '" + dir + "'\n[ \"$1\" = --version ] && exec \"$real\" --version\n" + script
-	must(t, os.WriteFile(filepath.Join(dir, tool), []byte(script), 0o700))
-	f.Env.ToolDirs = append([]string{dir}, f.Env.ToolDirs...)
-	return dir
+	dir := t.TempDir()
+	for _, tool := range []string{"psql", "pg_dump", "pg_restore"} {
+		script := fmt.Sprintf("#!/bin/sh\nPGHOST=127.0.0.1 PGPORT=%d exec '%s' \"$@\"\n", f.pg.Port, filepath.Join(f.pg.Bin, tool))
+		must(t, os.WriteFile(filepath.Join(dir, tool), []byte(script), 0o700))
+	}
+	p := testenv.Kubernetes(t).NewPod(t, dir)
+	f.Env.ToolDirs, f.Postgres.Host, f.Port, f.Kubernetes = nil, t.TempDir(), nil, p.Settings
+	return p
 }
 
 // newRole makes a role that logs in with the tests' password.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"strings"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
@@ -17,28 +17,28 @@ import (
 const undoLimit = 30 * time.Second
 
 func (s server) CheckTarget(ctx context.Context, o spec.RestoreOptions, backup archive.Sidecar) error {
-	conn, err := s.connectAnywhere(ctx)
+	in, err := s.enter(ctx)
 	if err != nil {
 		return err
 	}
-	defer conn.Close(ctx)
-	var exists, mayCreate bool
-	err = conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_database WHERE datname = $1), rolcreatedb OR rolsuper
-		FROM pg_roles WHERE rolname = current_user`, o.Into).Scan(&exists, &mayCreate)
+	target, err := decode[struct{ Exists, MayCreate bool }](s.ask(ctx, in.database, `SELECT json_build_object('mayCreate', rolcreatedb OR rolsuper,
+		'exists', EXISTS (SELECT FROM pg_database WHERE datname = `+literal(o.Into)+`)) FROM pg_roles WHERE rolname = current_user`))
 	switch {
 	case err != nil:
 		return err
-	case exists:
+	case target.Exists:
 		return fmt.Errorf("the database %q %w", o.Into, engine.ErrExists)
-	case !mayCreate:
+	case !target.MayCreate:
 		return fmt.Errorf("the role %q may not create databases; grant it CREATEDB, or restore to a source with a role that has it", s.User)
 	}
-	_, err = s.findRestoreTool(ctx, conn, backup.Origin)
-	return err
+	if _, err = s.findRestoreTool(ctx, in, backup.Origin); err != nil || o.JobCount() == 1 {
+		return err
+	}
+	return s.env.CheckPlaintextRoom(backup)
 }
 
-func (s server) findRestoreTool(ctx context.Context, conn *pgx.Conn, backup archive.Origin) (tool, error) {
-	dumped, target := majorOf(backup.Versions["pg_dump"]), majorOf(serverVersion(conn))
+func (s server) findRestoreTool(ctx context.Context, in entrance, backup archive.Origin) (tool, error) {
+	dumped, target := majorOf(backup.Versions["pg_dump"]), majorOf(in.version)
 	if target < dumped {
 		return tool{}, fmt.Errorf("the backup is of PostgreSQL %d and does not load into the older %d", dumped, target)
 	}
@@ -46,36 +46,23 @@ func (s server) findRestoreTool(ctx context.Context, conn *pgx.Conn, backup arch
 }
 
 func (s server) Load(ctx context.Context, job engine.Load) error {
-	conn, err := s.connectAnywhere(ctx)
+	in, err := s.enter(ctx)
 	if err != nil {
 		return err
 	}
-	defer conn.Close(ctx)
-	r, err := job.Open()
+	backup, err := open(job)
 	if err != nil {
 		return err
 	}
-	pgRestore, err := s.findRestoreTool(ctx, conn, r.Manifest.Origin)
+	cmd, err := s.restoreCommand(ctx, in, job, backup)
 	if err != nil {
 		return err
 	}
 	o := job.Options
-	args := []string{"--single-transaction", "--exit-on-error", "--no-password", "--no-tablespaces", databaseArgument(o.Into)}
-	if !o.KeepOwners {
-		args = append(args, "--no-owner", "--no-acl")
-	}
-	if len(o.Only) > 0 {
-		list, err := s.chooseTables(ctx, pgRestore, job)
-		if err != nil {
-			return err
-		}
-		args = append(args, "--use-list="+list)
-	}
-
 	if err := job.SetTouched(true); err != nil {
 		return err
 	}
-	if err := s.createDatabase(ctx, conn, o.Into, r.Manifest.Settings); err != nil {
+	if err := s.createDatabase(ctx, in, o.Into, backup.Manifest.Settings); err != nil {
 		if sqlState(err) == duplicateDatabase {
 			return errors.Join(fmt.Errorf("the database %q %w", o.Into, engine.ErrExists), job.SetTouched(false))
 		}
@@ -84,20 +71,60 @@ func (s server) Load(ctx context.Context, job engine.Load) error {
 		}
 		return fmt.Errorf("creating the database %q: %w", o.Into, err)
 	}
-	cmd := s.command(ctx, pgRestore.path, args...)
-	cmd.Stdin = r.Dump()
-	if _, err = cmd.Output(); err != nil && s.dropIfEmpty(ctx, o.Into) == nil {
-		s.env.Note("the load was rolled back, and the empty database %q removed again", o.Into)
-		return errors.Join(err, job.SetTouched(false))
+	madeRoles := false
+	if o.KeepOwners && backup.roles != "" {
+		madeRoles, err = s.createRoles(ctx, in, backup.roles)
+	}
+	for _, name := range backup.ExtensionSchemas {
+		if err == nil {
+			_, err = s.ask(ctx, o.Into, "CREATE SCHEMA "+identifier(name))
+		}
+	}
+	if err == nil {
+		_, err = cmd.Output()
+	}
+	if err != nil && s.dropIfEmpty(ctx, in, o.Into) == nil {
+		s.env.Note("nothing was loaded, and the empty database %q was removed again", o.Into)
+		return errors.Join(err, job.SetTouched(madeRoles))
 	}
 	return err
 }
 
-func literal(text string) string { return "E'" + escapeValue.Replace(text) + "'" }
+// restoreCommand does all that can be done before the target is touched.
+func (s server) restoreCommand(ctx context.Context, in entrance, job engine.Load, backup opened) (*engine.Command, error) {
+	pgRestore, err := s.findRestoreTool(ctx, in, backup.Manifest.Origin)
+	if err != nil {
+		return nil, err
+	}
+	o := job.Options
+	cmd := s.command(ctx, pgRestore.path, "--exit-on-error", "--no-password", "--no-tablespaces", databaseArgument(o.Into))
+	cmd.Censor = withoutLoadedRows
+	if !o.KeepOwners {
+		cmd.Args = append(cmd.Args, "--no-owner", "--no-acl")
+	}
+	if cmd.Private, err = s.chooseEntries(ctx, in, pgRestore, job, backup.outline); err != nil {
+		return nil, err
+	}
+	if cmd.Private != nil {
+		cmd.Args = append(cmd.Args, "--use-list="+engine.PrivatePath)
+	}
+	if o.JobCount() == 1 {
+		cmd.Args, cmd.Stdin = append(cmd.Args, "--single-transaction"), backup.Dump()
+		return cmd, nil
+	}
+	// Each job seeks in the dump, so it must be a file.
+	staged, err := os.OpenFile(s.env.Scratch.NewPath(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	cmd.Args = append(cmd.Args, fmt.Sprint("--jobs=", o.JobCount()), staged.Name())
+	_, err = io.Copy(staged, backup.Dump())
+	return cmd, errors.Join(err, staged.Close())
+}
 
 // createDatabase recreates the original's encoding and sort order, on which its unique indexes depend.
-func (s server) createDatabase(ctx context.Context, conn *pgx.Conn, name string, settings map[string]string) error {
-	create := "CREATE DATABASE " + pgx.Identifier{name}.Sanitize() + " TEMPLATE template0 ENCODING " + literal(settings["encoding"])
+func (s server) createDatabase(ctx context.Context, in entrance, name string, settings map[string]string) error {
+	create := "CREATE DATABASE " + identifier(name) + " TEMPLATE template0 ENCODING " + literal(settings["encoding"])
 	locale := " LC_COLLATE " + literal(settings["lc_collate"]) + " LC_CTYPE " + literal(settings["lc_ctype"])
 	switch settings["locale_provider"] {
 	case "c":
@@ -110,41 +137,24 @@ func (s server) createDatabase(ctx context.Context, conn *pgx.Conn, name string,
 	case "b":
 		locale += " LOCALE_PROVIDER builtin BUILTIN_LOCALE " + literal(settings["locale"])
 	}
-	_, err := conn.Exec(ctx, create+locale)
+	_, err := s.ask(ctx, in.database, create+locale)
 	if state := sqlState(err); state == unknownLocale || state == invalidParameter || state == notSupported {
 		s.env.Note("the server lacks the original's locale (%s), so the database sorts by the server's default", strings.TrimSpace(settings["lc_collate"]+" "+settings["locale"]))
-		_, err = conn.Exec(ctx, create)
+		_, err = s.ask(ctx, in.database, create)
 	}
 	return err
 }
 
-// dropIfEmpty undoes createDatabase, unless someone has put something there since.
-func (s server) dropIfEmpty(ctx context.Context, name string) error {
+// dropIfEmpty undoes createDatabase, unless something has been put there since.
+func (s server) dropIfEmpty(ctx context.Context, in entrance, name string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoLimit)
 	defer cancel()
-	created, err := s.connect(ctx, name)
-	if err != nil {
-		return err
-	}
-	const firstUserOID = 16384
-	var used bool
-	err = created.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_class WHERE oid >= $1)", firstUserOID).Scan(&used)
-	if err == nil {
-		// A killed pg_restore leaves its backend running until the statement ends.
-		_, err = created.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-			WHERE datname = current_database() AND usename = current_user AND application_name = 'agecask' AND pid <> pg_backend_pid()`)
-	}
-	if err = errors.Join(err, created.Close(ctx)); err != nil || used {
+	// A killed pg_restore leaves its backend running until the statement ends.
+	used, err := s.ask(ctx, name, do(`BEGIN PERFORM pg_terminate_backend(pid) FROM pg_stat_activity
+		WHERE datname = current_database() AND usename = current_user AND application_name = 'agecask' AND pid <> pg_backend_pid(); END`), holdsRelations)
+	if used != "f" {
 		return errors.Join(err, errors.New("the database is not empty"))
 	}
-	if s.Database == name {
-		s.Database = "postgres"
-	}
-	conn, err := s.connectAnywhere(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
-	_, err = conn.Exec(ctx, "DROP DATABASE "+pgx.Identifier{name}.Sanitize())
+	_, err = s.ask(ctx, in.database, "DROP DATABASE "+identifier(name))
 	return err
 }

@@ -42,9 +42,9 @@ const shop = `
 	SELECT lo_from_bytea(4242, 'large object')`
 
 // plainDump is what the stock tool sees in a database.
-func (f *fixture) plainDump(t *testing.T, database string) string {
+func (f *fixture) plainDump(t *testing.T, database string, options ...string) string {
 	t.Helper()
-	cmd := exec.Command(filepath.Join(f.pg.Bin, "pg_dump"), "-h", "127.0.0.1", "-p", strconv.Itoa(f.pg.Port), "-U", "admin", database)
+	cmd := exec.Command(filepath.Join(f.pg.Bin, "pg_dump"), append(options, "-h", "127.0.0.1", "-p", strconv.Itoa(f.pg.Port), "-U", "admin", databaseArgument(database))...)
 	cmd.Env = append(os.Environ(), "PGPASSWORD="+testenv.Password)
 	dump, err := cmd.Output()
 	must(t, err)
@@ -135,12 +135,69 @@ func TestArchiveThatBreaksOffLoadsNothing(t *testing.T) {
 }
 
 func TestFailedLoadQuotesNoRow(t *testing.T) {
-	f := newFixture(t, 18, `CREATE TABLE t (x text CHECK (current_database() LIKE 'db%')); INSERT INTO t VALUES (E'marker\nmarker')`)
-	err := f.Restore(f.source(t), f.BackUp(f.source(t)), spec.RestoreOptions{Into: testenv.UniqueName("copy")})
-	enginetest.WantError(t, err, "violates check constraint")
-	if strings.Contains(err.Error(), "marker") {
-		t.Errorf("the row is in: %v", err)
+	const original = "current_database() LIKE 'db%'"
+	const raises = `CREATE FUNCTION f(x text) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS $$BEGIN IF NOT ` + original + ` THEN RAISE '%', x; END IF; RETURN true; END$$;`
+	for sql, want := range map[string]string{
+		"ALTER TABLE t ADD CHECK (" + original + ")":                    "violates check constraint",
+		"ALTER TABLE t ADD CHECK (" + original + " OR x::int > 0)":      `COPY failed for table "t": ERROR:  ` + withheld,
+		raises + "CREATE INDEX i ON t (f(x))":                           withheld + ", in CREATE INDEX i",
+		raises + "CREATE MATERIALIZED VIEW m AS SELECT f(x) FROM t":     withheld + ", in REFRESH",
+		raises + "ALTER TABLE t ADD CONSTRAINT c EXCLUDE (f(x) WITH =)": withheld + ", in ALTER TABLE",
+	} {
+		f := newFixture(t, 18, `CREATE TABLE t AS SELECT E'marker\nmarker' x;`+sql)
+		err := f.Restore(f.source(t), f.BackUp(f.source(t)), spec.RestoreOptions{Into: testenv.UniqueName("copy")})
+		enginetest.WantError(t, err, want)
+		if strings.Contains(err.Error(), "marker") {
+			t.Errorf("the row is in: %v", err)
+		}
 	}
+}
+
+func FuzzCensor(f *testing.F) {
+	f.Add(`invalid input syntax for type integer: "`, "\"\nCONTEXT:  COPY t, line 1")
+	f.Add("x\nCommand was: CREATE TABLE ", "")
+	f.Fuzz(func(t *testing.T, before, after string) {
+		if message := before + "marker" + after; !strings.Contains(message, "\npg_restore: ") && !rowlessReason.MatchString(message) {
+			if shown := withoutLoadedRows(`pg_restore: error: COPY failed for table "t": ERROR:  ` + message); strings.Contains(shown, "marker") {
+				t.Errorf("the row is in: %s", shown)
+			}
+		}
+	})
+}
+
+func TestJobsLoadAnEqualCopyFromStaging(t *testing.T) {
+	f := newFixture(t, 18, shop)
+	dir := f.standIn("pg_restore", `echo "$@" > arguments; exec "$real" "$@"`)
+	if f.plainDump(t, f.copy(t, spec.RestoreOptions{KeepOwners: true, Jobs: new(3)})) != f.plainDump(t, f.Database) {
+		t.Error("the copy differs")
+	}
+	if args := enginetest.Shell(t, dir, "cat arguments"); !strings.Contains(args, "--jobs=3 "+string(f.Env.Scratch)) {
+		t.Errorf("pg_restore got: %s", args)
+	}
+	equal(t, "a part", f.pg.Query(t, f.copy(t, spec.RestoreOptions{Only: []string{"users"}, Jobs: new(2)}), "SELECT count(*), to_regclass('events') FROM users"), "2|")
+}
+
+func TestFailedJobsLeaveAPartAndSaySo(t *testing.T) {
+	f := newFixture(t, 18, oneRow+"; ALTER TABLE t ADD CHECK (current_database() LIKE 'db%')")
+	o := spec.RestoreOptions{Into: testenv.UniqueName("copy"), Jobs: new(2)}
+	enginetest.WantError(t, f.Restore(f.source(t), f.BackUp(f.source(t)), o), "violates check constraint")
+	enginetest.Equal(t, "touched, and there", f.Touched && f.pg.Has(t, o.Into), true)
+}
+
+func TestPolicyForARoleThatTheTargetLacks(t *testing.T) {
+	f := newFixture(t, 18, oneRow)
+	gone, stays := f.newRole(t, ""), f.newRole(t, "")
+	f.pg.Query(t, f.Database, fmt.Sprintf(`ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY everyone ON t USING (false);
+		CREATE POLICY lost ON t TO %s USING (true); COMMENT ON POLICY lost ON t IS 'c'; CREATE POLICY kept ON t TO %s USING (true)`, gone, stays))
+	backup := f.BackUp(f.source(t))
+	f.pg.Query(t, f.Database, "DROP TABLE t; DROP ROLE "+gone)
+
+	o := spec.RestoreOptions{Into: testenv.UniqueName("copy"), KeepOwners: true}
+	enginetest.WantError(t, f.Restore(f.source(t), backup, o), gone, "does not exist")
+	o.KeepOwners = false
+	must(t, f.Restore(f.source(t), backup, o))
+	equal(t, "the copy", f.pg.Query(t, o.Into, "SELECT x, relrowsecurity, ARRAY(SELECT polname FROM pg_policy ORDER BY 1) FROM t, pg_class WHERE relname = 't'"), "backed up|t|{everyone,kept}")
+	f.WantNote("not restored", "POLICY public t lost")
 }
 
 func TestEncodingAndSortOrderAreKept(t *testing.T) {

@@ -3,77 +3,24 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
 )
 
-// tocEntry is one object in a dump's table of contents.
-type tocEntry struct {
-	id string
-	// label is the kind, schema, name and owner, joined by spaces that they may also contain.
-	label string
-	needs []string
-}
-
-func (e tocEntry) is(kind string) bool { return strings.HasPrefix(e.label, kind+" ") }
-
-func (e tocEntry) isTable() bool {
-	return e.is("TABLE") && !e.is("TABLE DATA") && !e.is("TABLE ATTACH")
-}
-
-var tocLine = regexp.MustCompile(`^;? ?(\d+); \d+ \d+ (.*)`)
-
-func parseTOC(listing string) []tocEntry {
-	var entries []tocEntry
-	for line := range strings.Lines(listing) {
-		if match := tocLine.FindStringSubmatch(line); match != nil {
-			entries = append(entries, tocEntry{id: match[1], label: match[2]})
-		} else if needs, ok := strings.CutPrefix(line, ";\tdepends on:"); ok && len(entries) > 0 {
-			entries[len(entries)-1].needs = strings.Fields(needs)
-		}
-	}
-	return entries
-}
-
-func (s server) listTOC(ctx context.Context, pgRestore tool, job engine.Load, args ...string) ([]tocEntry, error) {
-	r, err := job.Open()
-	if err != nil {
-		return nil, err
-	}
-	cmd := s.command(ctx, pgRestore.path, append(args, "--list")...)
-	cmd.Stdin = r.Dump()
-	listing, err := cmd.Output()
-	return parseTOC(string(listing)), err
-}
-
-// chooseTables writes the list that has pg_restore load only the chosen
-// tables. Its own --table would leave out their types, indexes and sequences.
-func (s server) chooseTables(ctx context.Context, pgRestore tool, job engine.Load) (string, error) {
+// onlyTables narrows a table of contents. pg_restore's own --table would leave out types, indexes and sequences.
+func (s server) onlyTables(ctx context.Context, pgRestore tool, job engine.Load, toc []tocEntry) ([]tocEntry, error) {
 	chosen := map[string]bool{}
 	for _, table := range job.Options.Only {
 		id, err := s.findTable(ctx, pgRestore, job, table)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		chosen[id] = true
 	}
-	toc, err := s.listTOC(ctx, pgRestore, job, "--verbose")
-	if err != nil {
-		return "", err
-	}
 	wanted := withBelongings(toc, chosen)
-	var list strings.Builder
-	for _, e := range toc {
-		if wanted[e.id] {
-			list.WriteString(e.id + ";\n")
-		}
-	}
-	path := s.env.Scratch.NewPath()
-	return path, os.WriteFile(path, []byte(list.String()), 0o600)
+	return slices.DeleteFunc(toc, func(e tocEntry) bool { return !wanted[e.id] }), nil
 }
 
 // findTable takes a name as it is, or else as schema.table.

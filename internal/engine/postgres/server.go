@@ -12,28 +12,16 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
+	"github.com/agecask/terraform-provider-agecask/internal/engine/pod"
 	"github.com/agecask/terraform-provider-agecask/internal/secret"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
-)
-
-// SQLSTATEs that the engine acts on.
-const (
-	noSuchDatabase    = "3D000"
-	duplicateDatabase = "42P04"
-	notPermitted      = "42501"
-	notAuthorized     = "28000"
-	unknownLocale     = "42809"
-	invalidParameter  = "22023"
-	notSupported      = "0A000"
 )
 
 type server struct {
 	spec.Postgres
 	password secret.Value
+	pod      engine.Pod
 	env      engine.Env
 }
 
@@ -43,7 +31,7 @@ func New(settings spec.Postgres, env engine.Env) (engine.Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the database password: %w", err)
 	}
-	return server{settings, password, env}, nil
+	return server{settings, password, pod.Open(settings.Kubernetes), env}, nil
 }
 
 // ParseURL reads postgres://user@host:port/database?sslmode=…. The password is
@@ -102,67 +90,17 @@ var escapeValue = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
 
 func setting(keyword, value string) string { return keyword + "='" + escapeValue.Replace(value) + "'" }
 
-func (s server) connect(ctx context.Context, database string) (*pgx.Conn, error) {
-	// The empty password keeps the runner's own PGPASSWORD from going to a declared host.
-	settings := []string{setting("dbname", database), setting("password", "")}
-	for _, p := range s.parameters() {
-		if p.value != "" {
-			settings = append(settings, setting(p.keyword, p.value))
-		}
-	}
-	config, err := pgx.ParseConfig(strings.Join(settings, " "))
-	if err != nil {
-		return nil, fmt.Errorf("the connection settings: %w", err)
-	}
-	if s.Password != nil {
-		config.Password = s.password.Reveal()
-	}
-	// An empty search path keeps a database's owner from standing in for the catalog's functions.
-	config.RuntimeParams["search_path"], config.RuntimeParams["client_encoding"] = "", "UTF8"
-	conn, err := pgx.ConnectConfig(ctx, config)
-	if refused, ok := errors.AsType[*pgconn.PgError](err); ok {
-		err = refused // without the attempts before it
-	}
-	if err != nil {
-		return nil, fmt.Errorf("connecting to %s: %w", s.Server(), err)
-	}
-	return conn, nil
-}
-
-func sqlState(err error) string {
-	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return failure.Code
-	}
-	return ""
-}
-
-// connectAnywhere reaches the server also when the declared database is gone.
-func (s server) connectAnywhere(ctx context.Context) (*pgx.Conn, error) {
-	var first error
-	for _, database := range []string{s.Database, "postgres", "template1"} {
-		conn, err := s.connect(ctx, database)
-		if state := sqlState(err); state != noSuchDatabase && state != notPermitted && state != notAuthorized {
-			return conn, err
-		}
-		if first == nil || sqlState(first) == noSuchDatabase {
-			first = err
-		}
-	}
-	return nil, first
-}
-
 func (s server) Fingerprint(ctx context.Context) (string, error) {
-	conn, err := s.connectAnywhere(ctx)
+	in, err := s.enter(ctx)
 	if err != nil {
 		return "", err
 	}
-	defer conn.Close(ctx)
-	var id string
-	err = conn.QueryRow(ctx, "SELECT system_identifier::text FROM pg_control_system()").Scan(&id)
+	id, err := s.ask(ctx, in.database, "SELECT 'system ' || system_identifier FROM pg_control_system()")
 	if sqlState(err) == notPermitted { // as on some managed services
-		return "postgres at " + s.Server(), nil
+		id, err = "at "+s.Server(), nil
 	}
-	return "postgres system " + id, err
+	if err != nil {
+		return "", err
+	}
+	return engine.WithPod(ctx, s.pod, "postgres "+id)
 }
-
-func serverVersion(conn *pgx.Conn) string { return conn.PgConn().ParameterStatus("server_version") }

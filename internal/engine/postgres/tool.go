@@ -33,22 +33,34 @@ func majorOf(version string) int {
 
 type tool struct{ path, version string }
 
-// findTool returns the newest program with a major version from low to high.
-// A newer one than the server writes SQL that the server does not know.
-func (s server) findTool(ctx context.Context, name string, low, high int) (tool, error) {
+// candidates are the programs of a name. A pod has the one on its PATH.
+func (s server) candidates(name string) (paths []string) {
+	if s.pod != nil {
+		return []string{name}
+	}
 	dirs := slices.Concat(s.env.ToolDirs, filepath.SplitList(os.Getenv("PATH")))
 	for _, pattern := range packagedDirs {
 		matches, _ := filepath.Glob(pattern) // fails only on a malformed pattern
 		dirs = append(dirs, matches...)
 	}
+	for _, dir := range dirs {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// findTool returns the newest program with a major version from low to high.
+// A newer one than the server writes SQL that the server does not know.
+func (s server) findTool(ctx context.Context, name string, low, high int) (tool, error) {
 	var best tool
 	var seen []string
-	for _, dir := range dirs {
-		path, err := exec.LookPath(filepath.Join(dir, name))
-		if err != nil || !filepath.IsAbs(path) {
-			continue
-		}
+	for _, path := range s.candidates(name) {
 		output, err := s.command(ctx, path, "--version").Output()
+		if err != nil && s.pod != nil {
+			return best, err
+		}
 		version := versionPattern.FindString(string(output))
 		if err != nil || version == "" {
 			continue
@@ -65,6 +77,9 @@ func (s server) findTool(ctx context.Context, name string, low, high int) (tool,
 	if best.path != "" {
 		return best, nil
 	}
+	if s.pod != nil {
+		return best, fmt.Errorf("the server is PostgreSQL %d, and the pod's %s is %s", high, name, strings.Join(seen, ""))
+	}
 	slices.Sort(seen)
 	return best, fmt.Errorf("the server is PostgreSQL %d, and no %s of that version is installed (found: %q); install postgresql-client-%d, or name its directory in tool_dirs", high, name, slices.Compact(seen), high)
 }
@@ -72,22 +87,20 @@ func (s server) findTool(ctx context.Context, name string, low, high int) (tool,
 // command passes the connection in the environment, which other users cannot
 // read, and drops the runner's own PG variables, which could redirect it.
 func (s server) command(ctx context.Context, path string, args ...string) *engine.Command {
-	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "PG") && !strings.HasPrefix(v, "PGPASSFILE=")
-	})
+	var env []string
+	if s.pod == nil {
+		env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+			return strings.HasPrefix(v, "PG") && !strings.HasPrefix(v, "PGPASSFILE=")
+		})
+	}
 	for _, p := range append(s.parameters(), parameter{variable: "PGPASSWORD", value: s.password.Reveal()}) {
 		if p.value != "" {
 			env = append(env, p.variable+"="+p.value)
 		}
 	}
 	env = append(env, "LC_ALL=C") // withoutRows reads English
-	return &engine.Command{Context: ctx, Path: path, Args: args, Env: env, Secret: s.password, Censor: withoutRows}
+	return &engine.Command{Context: ctx, Pod: s.pod, Path: path, Args: args, Env: env, Secret: s.password, Censor: withoutRows}
 }
-
-var rowQuotation = regexp.MustCompile(`(?s)\n(?:DETAIL|CONTEXT):.*?(\npg_(?:dump|restore): |$)`)
-
-// withoutRows drops the parts of a server's error that quote rows, since errors are stored in clear.
-func withoutRows(complaints string) string { return rowQuotation.ReplaceAllString(complaints, "$1") }
 
 // databaseArgument keeps a name with "=" in it from being read as connection settings.
 func databaseArgument(name string) string { return "--dbname=" + setting("dbname", name) }
