@@ -38,6 +38,8 @@ func runRoutes() []route {
 			}),
 		named(route{pattern: "POST /v1/destinations/{name}/test", id: "testDestination", summary: "Have a runner write, read and delete an object; the run fails if that does"},
 			func(name string) queue.Request { return queue.Request{Kind: queue.Check, Destination: name} }),
+		named(route{pattern: "POST /v1/drills/{name}/run", id: "runDrill", summary: "Ask for a drill now"},
+			func(name string) queue.Request { return queue.Request{Kind: queue.Drill, Drill: name} }),
 		named(route{pattern: "POST /v1/schedules/{name}/prune", id: "pruneSchedule", summary: "Apply a schedule's retention now"},
 			func(name string) queue.Request { return queue.Request{Kind: queue.Prune, Schedule: name} }),
 	}

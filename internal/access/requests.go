@@ -15,7 +15,7 @@ import (
 // ActionOf returns what it takes to ask for a kind of run.
 func ActionOf(kind queue.Kind) token.Action {
 	switch kind {
-	case queue.Backup, queue.Check, queue.Verify:
+	case queue.Backup, queue.Check, queue.Verify, queue.Drill:
 		return token.Run
 	case queue.Hold:
 		return token.Hold

@@ -43,5 +43,5 @@ func (s Set) DrillJob(name string) (job DrillJob, err error) {
 	if source, ok := s.Sources[schedule.Source].Current(); ok && source.Settings().Engine() != job.Target.Settings().Engine() {
 		return job, fmt.Errorf("schedule %q backs up %s, and the target %q is %s", schedule.Name, source.Settings().Engine(), job.Target.Name, job.Target.Settings().Engine())
 	}
-	return job, nil
+	return job, s.CheckActive(job.Drill)
 }

@@ -77,7 +77,7 @@ type Set struct {
 	Holds         Records[spec.Hold]
 	Drills        Records[spec.Drill]
 	Notifications Records[spec.Notification]
-	// Suspended are those whose author has been revoked.
+	// Suspended are those whose author has been revoked, by kind and name.
 	Suspended []Suspended
 	// Unusable names the records that were left out, or is nil.
 	Unusable error
@@ -105,8 +105,7 @@ func Load(ctx context.Context, w store.Workspace) (Set, error) {
 	}
 	s.Unusable = errors.Join(errs[:]...)
 	s.recipientKeys = keysOf(s.Recipients)
-	var err error
-	if s.Suspended, err = Suspensions(ctx, w, s.Schedules); err != nil {
+	if err := s.loadSuspended(ctx, w); err != nil {
 		return Set{}, fmt.Errorf("reading the revoked tokens: %w", err)
 	}
 	return s, nil

@@ -1,8 +1,10 @@
 package declared
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
@@ -29,8 +31,8 @@ func (s Suspended) Error() string {
 	return fmt.Sprintf("it is suspended, as it was last written by a token that is no longer trusted (%s); to resume it, apply it again with another token", s.Revocation)
 }
 
-// suspendable reports whether a kind acts without being asked.
-func suspendable(kind spec.Kind) bool { return kind == spec.KindSchedule }
+// suspendable leaves out notifications, which are how people hear of a suspension.
+func suspendable(kind spec.Kind) bool { return kind == spec.KindSchedule || kind == spec.KindDrill }
 
 // Suspensions returns those of one kind's records, in order of their names.
 func Suspensions[T spec.Declaration](ctx context.Context, w store.Workspace, records Records[T]) (list []Suspended, err error) {
@@ -71,10 +73,18 @@ func SuspensionOf[T spec.Declaration](ctx context.Context, w store.Workspace, na
 
 // CheckActive returns Suspended for a declaration that is.
 func (s Set) CheckActive(d spec.Declaration) error {
-	for _, suspended := range s.Suspended {
-		if suspended.Name == d.DeclaredName() && suspended.Kind == d.Kind() {
-			return suspended
-		}
+	i, found := slices.BinarySearchFunc(s.Suspended, d, func(s Suspended, d spec.Declaration) int {
+		return cmp.Or(cmp.Compare(s.Kind, d.Kind()), cmp.Compare(s.Name, d.DeclaredName()))
+	})
+	if !found {
+		return nil
 	}
-	return nil
+	return s.Suspended[i]
+}
+
+func (s *Set) loadSuspended(ctx context.Context, w store.Workspace) error {
+	drills, drillsErr := Suspensions(ctx, w, s.Drills)
+	schedules, err := Suspensions(ctx, w, s.Schedules)
+	s.Suspended = append(drills, schedules...)
+	return cmp.Or(drillsErr, err)
 }

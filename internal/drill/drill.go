@@ -28,7 +28,7 @@ type run struct {
 // Run does the drill of a claimed run that has begun, and frees the slot. An
 // error means that the result is not stored or the scratch not gone, and Recover must follow.
 func Run(ctx context.Context, p *runner.Process, set declared.Set, job declared.DrillJob, claim *queue.Claim) error {
-	working, stopWatching := queue.WatchCancel(ctx, p.Workspace, claim.Run.ID, claim.Run.Actor, job.Record.History[job.Record.Revision()-1].Actor)
+	working, stopWatching := queue.WatchCancel(ctx, p.Workspace, claim.Run.ID, claim.Run.Actor, job.Record.Last().Actor)
 	defer stopWatching()
 	working, stopGuarding := claim.Watch(working)
 	defer stopGuarding()

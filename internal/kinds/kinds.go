@@ -23,6 +23,7 @@ var All = []Kind{
 	of[spec.Source]{change.Source},
 	of[spec.Schedule]{change.Schedule},
 	of[spec.Hold]{change.Hold},
+	of[spec.Drill]{},
 	of[spec.Notification]{},
 }
 

@@ -70,6 +70,8 @@ func refers(d, target spec.Declaration) bool {
 			return slices.ContainsFunc(d.Keys(), func(key keys.Recipient) bool { return key.Hash() == recipient.Key().Hash() })
 		}
 		names[spec.KindSource], names[spec.KindDestination] = []string{d.Source}, d.Destinations
+	case spec.Drill:
+		names[spec.KindSchedule], names[spec.KindSource] = []string{d.Schedule}, []string{d.Target}
 	case spec.Notification:
 		names[spec.KindRunner], names[spec.KindSchedule] = []string{d.Runner}, d.Schedules
 	}
