@@ -24,7 +24,7 @@ func (t keepLedger) label() label {
 }
 
 func (keepLedger) perform(p *performer) error {
-	return errors.Join(upkeep.SyncHolds(p.ctx, p.Process, p.set), p.Trail.RecordChanges(p.ctx, p.set), p.recordTokens())
+	return errors.Join(upkeep.SyncHolds(p.ctx, p.Process, p.set), p.recordChanges(), p.recordTokens())
 }
 
 // probe tries one revision of a source or destination.

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -214,7 +215,7 @@ func (f *fixture) pruneInBackground(schedule string) <-chan error {
 	p, done := f.process(), make(chan error, 1)
 	job := f.job(schedule)
 	go func() {
-		err := upkeep.Prune(ctx, p, job, actor, &queue.Notes{})
+		err := upkeep.Prune(ctx, p, job, actor, func(context.Context) error { return nil }, &queue.Notes{})
 		done <- errors.Join(err, p.Stop(ctx))
 	}()
 	return done

@@ -34,10 +34,13 @@ func (t serveRequest) perform(p *performer) error {
 	var notes queue.Notes
 	err := context.Cause(ctx)
 	if err == nil {
-		err = p.serve(ctx, t.request, &notes)
+		err = p.serve(ctx, t.request, run.Fence(p.Workspace), &notes)
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
+	}
+	if errors.Is(err, queue.ErrLeaseLost) { // the result is its successor's to give
+		return queue.ErrTaken
 	}
 	run.End(err)
 	run.Notes = notes.List()
@@ -51,16 +54,16 @@ func (p *performer) finish(run queue.Run) error {
 	return p.report(run)
 }
 
-func (p *performer) serve(ctx context.Context, r queue.Request, notes *queue.Notes) error {
+func (p *performer) serve(ctx context.Context, r queue.Request, fence queue.Fence, notes *queue.Notes) error {
 	switch r.Kind {
 	case queue.Prune:
 		job, err := p.set.Job(r.Schedule)
 		if err != nil {
 			return err
 		}
-		return upkeep.Prune(ctx, p.Process, job, r.Actor, notes)
+		return upkeep.Prune(ctx, p.Process, job, r.Actor, fence, notes)
 	case queue.Delete:
-		return upkeep.Delete(ctx, p.Process, r.Artifact, r.Actor, notes)
+		return upkeep.Delete(ctx, p.Process, r.Artifact, r.Actor, fence, notes)
 	case queue.Hold:
 		return upkeep.Hold(ctx, p.Process, r.Artifact, catalog.Hold{Reason: r.Reason, Actor: r.Actor})
 	case queue.Release:

@@ -138,7 +138,9 @@ func (v *view) refresh(ctx context.Context, p *runner.Process, slots []string) (
 	if err := v.readRestores(ctx, p); err != nil {
 		return err
 	}
-	return v.readLeases(ctx, p)
+	// The leases come after the claims, so a process that is missing here has really gone.
+	v.alive, err = p.Others(ctx)
+	return err
 }
 
 func (v *view) readRestores(ctx context.Context, p *runner.Process) error {
@@ -160,19 +162,6 @@ func (v *view) readRestores(ctx context.Context, p *runner.Process) error {
 		}
 	}
 	return nil
-}
-
-// readLeases comes after the claims were read, so a process that is missing here has really gone.
-func (v *view) readLeases(ctx context.Context, p *runner.Process) error {
-	if err := p.BuryDead(ctx); err != nil {
-		return err
-	}
-	leases, err := queue.Leases(ctx, p.Workspace)
-	v.alive = map[string]bool{}
-	for _, lease := range leases {
-		v.alive[lease.Process] = !lease.Expired() && lease.Process != v.process
-	}
-	return err
 }
 
 // waitsOnOthers reports whether something may change without an announcement.

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -43,28 +42,33 @@ func unrecorded[T spec.Declaration](records declared.Records[T], done recorded) 
 	return events
 }
 
-// RecordChanges adds every revision that no runner has recorded yet, also those
-// made while none ran. After a crash one may be recorded twice, and none is lost.
-func (t *Trail) RecordChanges(ctx context.Context, set declared.Set) error {
-	key := t.workspace.Runner("recorded-revisions")
-	done, _, err := store.LoadOrZero[recorded](ctx, t.workspace, key)
+func (t *Trail) recordedKey() store.Key { return t.workspace.Runner("recorded-revisions") }
+
+// Unrecorded returns, oldest first, the revisions that no runner has recorded yet, also those made while none ran.
+func (t *Trail) Unrecorded(ctx context.Context, set declared.Set) ([]Event, error) {
+	done, _, err := store.LoadOrZero[recorded](ctx, t.workspace, t.recordedKey())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	events := slices.Concat(unrecorded(set.Runners, done), unrecorded(set.Recipients, done), unrecorded(set.Destinations, done),
 		unrecorded(set.Sources, done), unrecorded(set.Schedules, done), unrecorded(set.Holds, done), unrecorded(set.Notifications, done),
 		unrecorded(set.Drills, done))
 	slices.SortStableFunc(events, func(a, b Event) int { return a.Declaration.At.Compare(b.Declaration.At) })
+	return events, nil
+}
+
+// RecordChanges adds the first of the Unrecorded revisions. After a crash one may be recorded twice, and none is lost.
+func (t *Trail) RecordChanges(ctx context.Context, events []Event) (err error) {
 	appended := 0
 	for ; appended < len(events); appended++ {
-		if err = cmp.Or(context.Cause(ctx), t.Append(ctx, events[appended])); err != nil {
+		if err = t.Append(ctx, events[appended]); err != nil {
 			break
 		}
 	}
 	if appended == 0 {
 		return err
 	}
-	_, saveErr := store.Update(ctx, t.workspace, key, func(done *recorded) error {
+	_, saveErr := store.Update(context.WithoutCancel(ctx), t.workspace, t.recordedKey(), func(done *recorded) error {
 		for _, event := range events[:appended] {
 			done.note(*event.Declaration)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/digest"
@@ -19,13 +20,14 @@ type Distrust string
 
 func (d Distrust) Error() string { return string(d) }
 
-// Checker knows which keys to believe. It is for one goroutine and a short time.
+// Checker knows which keys to believe. It is for a short time.
 type Checker struct {
 	workspace store.Workspace
 	history   map[string][]keys.PublicKey
 	revoked   map[keys.PublicKey][]digest.SHA256
 	// chains holds the hashes of each runner's unbroken chain, once a revocation has called for it.
 	chains map[string][]digest.SHA256
+	mu     sync.Mutex
 }
 
 // NewChecker reads the runners' keys. It fails on a bad record, which could hold a revocation.
@@ -34,7 +36,7 @@ func NewChecker(ctx context.Context, w store.Workspace) (*Checker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the runners' keys: %w", err)
 	}
-	c := &Checker{w, map[string][]keys.PublicKey{}, declared.Revocations(runners), map[string][]digest.SHA256{}}
+	c := &Checker{workspace: w, history: map[string][]keys.PublicKey{}, revoked: declared.Revocations(runners), chains: map[string][]digest.SHA256{}}
 	for name, runner := range runners {
 		c.history[name] = declared.KeyHistory(runner)
 	}
@@ -91,21 +93,28 @@ func (c *Checker) CheckRevocation(ctx context.Context, key keys.PublicKey, r Rec
 }
 
 func (c *Checker) chain(ctx context.Context, runner string) ([]digest.SHA256, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if chain, ok := c.chains[runner]; ok {
 		return chain, nil
 	}
+	list, err := sequences(ctx, c.workspace, runner)
+	if err != nil {
+		return nil, err
+	}
 	var chain []digest.SHA256
-	for previous := digest.SHA256(""); ; {
-		r, err := read(ctx, c.workspace, runner, int64(len(chain))+1)
+	previous := digest.SHA256("")
+	for r, err := range readEach(ctx, c.workspace, runner, list) {
 		if err != nil && !errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrBadRecord) {
 			return nil, err
 		}
-		if err != nil || r.Previous != previous {
-			c.chains[runner] = chain
-			return chain, nil //nolint:nilerr // a record that is gone or bad is where the chain ends
+		if err != nil || r.Sequence != int64(len(chain))+1 || r.Previous != previous {
+			break
 		}
 		chain, previous = append(chain, r.Hash), r.Hash
 	}
+	c.chains[runner] = chain
+	return chain, nil
 }
 
 // Knows reports whether a record with this hash is in some runner's unbroken chain.

@@ -66,7 +66,7 @@ func Log(ctx context.Context, w store.Workspace, q Query) (page []Record, more b
 			return nil, false, err
 		}
 		slices.Reverse(list)
-		next, stop := iter.Pull2(store.ReadEach(list, func(sequence int64) (Record, error) { return read(ctx, w, runner, sequence) }))
+		next, stop := iter.Pull2(readEach(ctx, w, runner, list))
 		defer stop()
 		c := &cursor{runner: runner, next: next}
 		if err := c.advance(); err != nil {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
+	"reflect"
 	"slices"
 	"strconv"
 	"sync"
@@ -52,6 +54,10 @@ func read(ctx context.Context, w store.Workspace, runner string, sequence int64)
 		return Record{}, fmt.Errorf("%w %s: it is malformed, or belongs elsewhere", store.ErrBadRecord, key)
 	}
 	return r, nil
+}
+
+func readEach(ctx context.Context, w store.Workspace, runner string, list []int64) iter.Seq2[Record, error] {
+	return store.ReadEach(list, func(sequence int64) (Record, error) { return read(ctx, w, runner, sequence) })
 }
 
 func sequences(ctx context.Context, w store.Workspace, runner string) ([]int64, error) {
@@ -116,13 +122,13 @@ func (t *Trail) Head(ctx context.Context) (archive.TrailHead, error) {
 	}
 }
 
-// Append durably adds an event.
+// Append durably adds an event. Of all processes that add the completion of one backup, only the first does.
 func (t *Trail) Append(ctx context.Context, event Event) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for {
 		err := t.tryAppend(ctx, event)
-		if err == nil {
+		if err == nil || errors.Is(err, errOnRecord) {
 			return nil
 		}
 		if !errors.Is(err, store.ErrConflict) {
@@ -139,14 +145,7 @@ func (t *Trail) tryAppend(ctx context.Context, event Event) error {
 	}
 	at := position{t.runner, head.Sequence + 1}
 	if event.Backup != nil {
-		_, err := store.Update(ctx, w, mentionsKey(w, event.Artifact), func(positions *[]position) error {
-			if slices.Contains(*positions, at) {
-				return store.ErrUnchanged
-			}
-			*positions = append(*positions, at)
-			return nil
-		})
-		if err != nil {
+		if err := t.mention(ctx, event, at); err != nil {
 			return err
 		}
 	}
@@ -164,4 +163,41 @@ func (t *Trail) tryAppend(ctx context.Context, event Event) error {
 	// The record stands without the note, which Head reads past.
 	_ = store.Save(ctx, w, headsKey.Child(t.runner), archive.TrailHead{Sequence: at.Sequence, Hash: digest.Of(text)}, store.Any)
 	return nil
+}
+
+var errOnRecord = errors.New("the trail has this record already")
+
+// mention notes where an artifact's record is about to go. The places before it
+// are taken for good, so it sees each that holds the record, and forgets those that went to another.
+func (t *Trail) mention(ctx context.Context, event Event, next position) error {
+	w := t.workspace
+	_, err := store.Update(ctx, w, mentionsKey(w, event.Artifact), func(positions *[]position) error {
+		var kept []position
+		for _, at := range *positions {
+			if at.Runner == next.Runner && at.Sequence < next.Sequence {
+				r, err := read(ctx, w, at.Runner, at.Sequence)
+				switch {
+				case errors.Is(err, store.ErrBadRecord), errors.Is(err, store.ErrNotFound):
+				case err != nil:
+					return err
+				case r.Backup == nil || r.Artifact != event.Artifact:
+					continue
+				case event.Type == BackupCompleted && t.hasSaid(r, event):
+					return errOnRecord
+				}
+			}
+			kept = append(kept, at)
+		}
+		if slices.Contains(kept, next) {
+			return store.ErrUnchanged
+		}
+		*positions = append(kept, next)
+		return nil
+	})
+	return err
+}
+
+func (t *Trail) hasSaid(r Record, event Event) bool {
+	signer, err := keys.SignedBy(keys.AuditNamespace, []byte(r.signed.Statement), r.signed.Signature)
+	return err == nil && signer == t.key.Public() && r.Installation == t.workspace.Installation && reflect.DeepEqual(r.Event, event)
 }

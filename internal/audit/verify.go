@@ -57,8 +57,9 @@ func (c *Checker) verifyChain(ctx context.Context, runner string, chains *Chains
 		return err
 	}
 	var previous archive.TrailHead
-	for _, sequence := range list {
-		r, err := read(ctx, c.workspace, runner, sequence)
+	for r, err := range readEach(ctx, c.workspace, runner, list) {
+		sequence := list[0]
+		list = list[1:]
 		if err == nil {
 			chains.hashes[position{runner, sequence}] = r.Hash
 			err = c.Check(ctx, r)

@@ -59,7 +59,7 @@ func (r *run) prune(ctx context.Context, job declared.Job) {
 	for _, t := range r.working() {
 		job.Destinations = append(job.Destinations, t.destination)
 	}
-	if err := upkeep.Prune(ctx, r.Process, job, "retention of schedule "+job.Schedule.Name, &r.notes); err != nil {
+	if err := upkeep.Prune(ctx, r.Process, job, "retention of schedule "+job.Schedule.Name, r.claim.Held, &r.notes); err != nil {
 		r.notes.Add("pruning failed, and will be tried again: %v", err)
 		r.Log.Warn("pruning failed", "schedule", job.Schedule.Name, "error", err)
 	}
@@ -111,7 +111,7 @@ func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error
 	if err != nil {
 		return err
 	}
-	if err := r.sign(ctx, job, origin, contents); err != nil {
+	if err := runner.Persist(ctx, func(ctx context.Context) error { return r.sign(ctx, job, origin, contents) }); err != nil {
 		return err
 	}
 	if err := r.saveIntent(ctx); err != nil {

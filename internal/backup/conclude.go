@@ -90,12 +90,9 @@ func (r *run) commit(ctx context.Context) error {
 	}
 	event := audit.Event{Type: audit.BackupCompleted, Actor: result.Actor, Artifact: entry.ID, Schedule: sidecar.Schedule, Backup: audit.BackupOf(sidecar, entry.Sidecar, signer)}
 	err = runner.Persist(ctx, func(ctx context.Context) error {
-		records, err := audit.Vouching(ctx, r.Workspace, entry.ID)
-		if err == nil && len(records) == 0 {
-			err = r.Trail.Append(ctx, event)
-		}
-		if err == nil {
-			err = catalog.Add(ctx, r.Workspace, entry)
+		err := r.Trail.Append(ctx, event)
+		if err == nil { // behind the fence, since a successor's entry may have been pruned by now
+			err = queue.Fence(r.claim.Held).Do(ctx, func(ctx context.Context) error { return catalog.Add(ctx, r.Workspace, entry) })
 		}
 		if errors.Is(err, store.ErrConflict) {
 			return nil

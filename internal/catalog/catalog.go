@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
@@ -73,6 +74,8 @@ type Catalog struct {
 	destinations declared.Records[spec.Destination]
 	schedules    declared.Records[spec.Schedule]
 	sources      declared.Records[spec.Source]
+	// mu guards those two, as a listing judges several artifacts at once.
+	mu sync.Mutex
 	// Skipped holds an error for each bad record that a listing passed over.
 	Skipped []error
 }
@@ -90,12 +93,16 @@ func Open(ctx context.Context, w store.Workspace) (*Catalog, error) {
 	return c, err
 }
 
-func remember[T spec.Declaration](ctx context.Context, w store.Workspace, known declared.Records[T], name string) (declared.Record[T], error) {
-	if record, ok := known[name]; ok {
+func remember[T spec.Declaration](ctx context.Context, c *Catalog, known declared.Records[T], name string) (declared.Record[T], error) {
+	c.mu.Lock()
+	record, ok := known[name]
+	if c.mu.Unlock(); ok {
 		return record, nil
 	}
-	record, err := declared.Get[T](ctx, w, name)
+	record, err := declared.Get[T](ctx, c.workspace, name)
 	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		known[name] = record
 	}
 	return record, err
@@ -159,37 +166,55 @@ func (c *Catalog) All(ctx context.Context, s spec.Selector) iter.Seq2[Artifact, 
 			sameSecond = nil
 			return true
 		}
-		for id, err := range store.NewestFirst(ctx, c.workspace, parent) {
-			if err == nil && len(sameSecond) > 0 && store.IDSecond(id) != store.IDSecond(sameSecond[0].ID) && !flush() {
-				return
+		for next, err := range store.ReadAhead(bySecond(store.NewestFirst(ctx, c.workspace, parent), tooNew), func(l listed) (listed, error) {
+			entry, _, err := load(ctx, c.workspace, l.ID)
+			if err == nil {
+				l.Artifact, err = c.judge(ctx, entry)
 			}
-			if err == nil && !tooNew(id) {
-				sameSecond, err = c.appendMatch(ctx, sameSecond, id, s)
-			}
-			if err != nil {
+			return l, err
+		}) {
+			switch {
+			case errors.Is(err, store.ErrBadRecord):
+				c.Skipped = append(c.Skipped, err)
+			case err != nil && !errors.Is(err, ErrUnknown):
 				yield(Artifact{}, fmt.Errorf("reading the catalogue: %w", err))
+				return
+			case err == nil && next.Matches(s):
+				sameSecond = append(sameSecond, next.Artifact)
+			}
+			if next.endsSecond && !flush() {
 				return
 			}
 		}
-		flush()
 	}
 }
 
-func (c *Catalog) appendMatch(ctx context.Context, list []Artifact, id string, s spec.Selector) ([]Artifact, error) {
-	var a Artifact
-	entry, _, err := load(ctx, c.workspace, id)
-	if err == nil {
-		a, err = c.judge(ctx, entry)
+// listed is an artifact in a listing, of which at first only the id is known.
+type listed struct {
+	Artifact
+	endsSecond bool
+}
+
+// bySecond marks the last id of each second, so that the newest can be yielded without reading the next.
+func bySecond(ids iter.Seq2[string, error], skip func(id string) bool) iter.Seq2[listed, error] {
+	return func(yield func(listed, error) bool) {
+		var held listed
+		for id, err := range ids {
+			if err != nil {
+				yield(listed{}, err)
+				return
+			}
+			if held.endsSecond = store.IDSecond(id) != store.IDSecond(held.ID); held.ID != "" && !yield(held, nil) {
+				return
+			}
+			if held.ID = id; skip(id) {
+				held.ID = ""
+			}
+		}
+		if held.endsSecond = true; held.ID != "" {
+			yield(held, nil)
+		}
 	}
-	switch {
-	case errors.Is(err, store.ErrBadRecord):
-		c.Skipped = append(c.Skipped, err)
-	case err != nil && !errors.Is(err, ErrUnknown):
-		return nil, err
-	case err == nil && a.Matches(s):
-		return append(list, a), nil
-	}
-	return list, nil
 }
 
 // SortNewestFirst orders artifacts as every listing shows them.

@@ -41,6 +41,19 @@ func (l Lease) End(ctx context.Context, w store.Workspace) error {
 	return w.Delete(ctx, leasesKey(w).Child(l.Process), store.Any)
 }
 
+// EndIfExpired ends another's lease, unless it has been renewed since it was read.
+func (l Lease) EndIfExpired(ctx context.Context, w store.Workspace) (ended bool, err error) {
+	key := leasesKey(w).Child(l.Process)
+	now, version, err := store.LoadOrZero[Lease](ctx, w, key)
+	if err != nil || !now.Expired() {
+		return false, err
+	}
+	if err = w.Delete(ctx, key, version); errors.Is(err, store.ErrConflict) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // Expired reports whether the process has been silent for too long. A lease
 // that was renewed under a wrong clock would otherwise block its work for years.
 func (l Lease) Expired() bool {

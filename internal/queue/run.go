@@ -162,31 +162,28 @@ func Runs(ctx context.Context, w store.Workspace, schedule string, limit int) ([
 		return nil, err
 	}
 	runs := []Run{}
-	add := func(id string, want func(Run) bool) error {
-		run, err := FindRun(ctx, w, id)
-		if err == nil && want(run) && (schedule == "" || run.Schedule == schedule) {
+	wanted := func(run Run, err error) bool { return err == nil && (schedule == "" || run.Schedule == schedule) }
+	for run, err := range store.ReadEach(requests, func(r Request) (Run, error) { return FindRun(ctx, w, r.ID) }) {
+		if wanted(run, err) && run.Status == Queued {
 			runs = append(runs, run)
-		}
-		if errors.Is(err, store.ErrBadRecord) {
-			return nil
-		}
-		return err
-	}
-	for _, r := range requests {
-		if err := add(r.ID, func(run Run) bool { return run.Status == Queued }); err != nil {
+		} else if err != nil && !errors.Is(err, store.ErrBadRecord) {
 			return nil, err
 		}
 	}
 	waiting := len(runs)
-	for id, err := range store.NewestFirst(ctx, w, runsKey(w)) {
-		if err != nil {
+	for run, err := range store.ReadAhead(store.NewestFirst(ctx, w, runsKey(w)), func(id string) (Run, error) {
+		run, _, err := store.Load[Run](ctx, w, runsKey(w).Dated(id))
+		run.ID = id
+		return run, err
+	}) {
+		if err != nil && !errors.Is(err, store.ErrBadRecord) && !errors.Is(err, store.ErrNotFound) {
 			return nil, err
 		}
-		if len(runs) >= limit && (len(runs) == waiting || store.IDSecond(id) != store.IDSecond(runs[len(runs)-1].ID)) {
+		if len(runs) >= limit && (len(runs) == waiting || store.IDSecond(run.ID) != store.IDSecond(runs[len(runs)-1].ID)) {
 			break
 		}
-		if err := add(id, func(Run) bool { return true }); err != nil {
-			return nil, err
+		if wanted(run, err) {
+			runs = append(runs, run)
 		}
 	}
 	slices.SortStableFunc(runs[waiting:], func(a, b Run) int { return b.StartedAt.Compare(a.StartedAt) })

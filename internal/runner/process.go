@@ -50,6 +50,7 @@ type Process struct {
 	// Deleting has the ids of the artifacts that this process is deleting, which its upkeep leaves alone.
 	Deleting sync.Map
 
+	renewals     renewals
 	stopRenewing func()
 }
 
@@ -80,7 +81,9 @@ func Start(ctx context.Context, o Options) (*Process, error) {
 			Identities: o.Identities.Recipients(), Serving: o.Serving,
 		},
 	}
-	if err := errors.Join(p.Lease.Renew(ctx, p.Workspace), p.BuryDead(ctx), p.publishQuota(ctx)); err != nil {
+	renewErr := p.renew(ctx)
+	_, othersErr := p.Others(ctx)
+	if err := errors.Join(renewErr, othersErr, p.publishQuota(ctx)); err != nil {
 		return nil, errors.Join(fmt.Errorf("taking a lease in the store: %w", err), site.Close())
 	}
 	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -88,11 +91,7 @@ func Start(ctx context.Context, o Options) (*Process, error) {
 	p.stopRenewing = func() { stop(); <-stopped }
 	go func() {
 		defer close(stopped)
-		for queue.Pause(renewing, queue.LeaseTime/3) == nil {
-			if err := p.Lease.Renew(renewing, p.Workspace); err != nil && renewing.Err() == nil {
-				p.Log.Error("cannot renew the lease", "error", err)
-			}
-		}
+		p.keepLease(renewing)
 	}()
 	return p, nil
 }
@@ -109,18 +108,6 @@ func (p *Process) Name() string { return p.Lease.Runner }
 
 // Actor is the actor of what the runner does on its own.
 func (p *Process) Actor() string { return "runner " + p.Name() }
-
-// BuryDead ends the leases that have run out, and those of processes that died
-// on this host, whose work then need not wait.
-func (p *Process) BuryDead(ctx context.Context) error {
-	leases, err := queue.Leases(ctx, p.Workspace)
-	for _, l := range leases {
-		if l.Process != p.Lease.Process && (l.Expired() || l.StagingRoot == p.Lease.StagingRoot && p.Staging.Dead(l.Process)) {
-			err = errors.Join(err, l.End(ctx, p.Workspace))
-		}
-	}
-	return err
-}
 
 // Stop gives up the lease and removes the staging directory.
 func (p *Process) Stop(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -39,8 +40,9 @@ func OpenDirectory(path string) (Store, error) {
 
 func (d directory) String() string { return d.root }
 
-func (d directory) path(key Key) (string, error) {
-	return filepath.Join(d.root, string(key)), key.Check()
+// path also refuses a context that has ended, as every other kind of store does.
+func (d directory) path(ctx context.Context, key Key) (string, error) {
+	return filepath.Join(d.root, string(key)), cmp.Or(key.Check(), context.Cause(ctx))
 }
 
 func (d directory) Create(context.Context) error {
@@ -85,8 +87,8 @@ func (d directory) checkPresent() error {
 	return err
 }
 
-func (d directory) Get(_ context.Context, key Key) ([]byte, Version, error) {
-	name, err := d.path(key)
+func (d directory) Get(ctx context.Context, key Key) ([]byte, Version, error) {
+	name, err := d.path(ctx, key)
 	if err != nil {
 		return nil, Absent, err
 	}
@@ -109,7 +111,7 @@ func (d directory) Get(_ context.Context, key Key) ([]byte, Version, error) {
 }
 
 func (d directory) Put(ctx context.Context, key Key, data []byte, expected Version) error {
-	name, err := d.path(key)
+	name, err := d.path(ctx, key)
 	if err != nil {
 		return err
 	}
@@ -146,7 +148,7 @@ func (d directory) makeParents(dir string) error {
 }
 
 func (d directory) Delete(ctx context.Context, key Key, expected Version) error {
-	name, err := d.path(key)
+	name, err := d.path(ctx, key)
 	if err != nil {
 		return err
 	}
@@ -203,8 +205,8 @@ func lock(ctx context.Context, dir *os.File) error {
 	}
 }
 
-func (d directory) List(_ context.Context, parent Key) ([]string, error) {
-	dir, err := d.path(parent)
+func (d directory) List(ctx context.Context, parent Key) ([]string, error) {
+	dir, err := d.path(ctx, parent)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"testing/synctest"
 )
 
 // tree describes everything at and below dir.
@@ -105,9 +106,11 @@ func TestFrozenWriterBlocksNoReaderAndWaitingCanBeCancelled(t *testing.T) {
 	defer held.Close()
 	is(t, lock(t.Context(), held), nil)
 
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	is(t, Save(ctx, w, key, counter{2}, Any), context.Canceled)
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), lockPatience/2)
+		defer cancel()
+		is(t, Save(ctx, w, key, counter{2}, Any), context.DeadlineExceeded)
+	})
 	got, _, err := Load[counter](t.Context(), w, key)
 	if files, _ := held.ReadDir(0); err != nil || got.N != 1 || len(files) != 1 {
 		t.Errorf("got %v, %v, and the files %v", got, err, files)

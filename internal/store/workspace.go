@@ -102,8 +102,8 @@ func NewestFirst(ctx context.Context, s Store, parent Key) iter.Seq2[string, err
 			yield("", err)
 			return
 		}
-		for _, day := range slices.Backward(days) {
-			ids, err := s.List(ctx, parent.Child(day))
+		slices.Reverse(days)
+		for ids, err := range ReadEach(days, func(day string) ([]string, error) { return s.List(ctx, parent.Child(day)) }) {
 			if err != nil {
 				yield("", err)
 				return

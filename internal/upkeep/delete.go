@@ -23,7 +23,7 @@ type protected string
 func (p protected) Error() string { return "it is " + string(p) }
 
 // Prune deletes the copies that a schedule's retention does not keep.
-func Prune(ctx context.Context, p *runner.Process, job declared.Job, actor string, notes *queue.Notes) error {
+func Prune(ctx context.Context, p *runner.Process, job declared.Job, actor string, fence queue.Fence, notes *queue.Notes) error {
 	// A long run's declarations may be old, and a retention that was lengthened meanwhile must hold.
 	now, err := declared.Get[spec.Schedule](ctx, p.Workspace, job.Schedule.Name)
 	if err != nil || job.Schedule.Retention == nil || now.Revision() != job.Record.Revision() {
@@ -33,6 +33,7 @@ func Prune(ctx context.Context, p *runner.Process, job declared.Job, actor strin
 	if err != nil {
 		return err
 	}
+	k.fence = fence
 	decisions, err := k.catalog.Decide(ctx, job, job.Schedule.Policy())
 	if err != nil {
 		return err
@@ -92,11 +93,12 @@ func (k *keeper) checkPresent(ctx context.Context, id string, d spec.Destination
 }
 
 // Delete removes every copy of an artifact, as a person asked.
-func Delete(ctx context.Context, p *runner.Process, id, actor string, notes *queue.Notes) error {
+func Delete(ctx context.Context, p *runner.Process, id, actor string, fence queue.Fence, notes *queue.Notes) error {
 	k, err := newKeeper(ctx, p, declared.Set{}, notes)
 	if err != nil {
 		return err
 	}
+	k.fence = fence
 	if err := k.delete(ctx, id, actor, func(catalog.Copy) bool { return true }); err != nil {
 		return fmt.Errorf("deleting %s: %w", id, err)
 	}
@@ -108,10 +110,17 @@ func Delete(ctx context.Context, p *runner.Process, id, actor string, notes *que
 func (k *keeper) delete(ctx context.Context, id, actor string, chosen func(catalog.Copy) bool) error {
 	k.Deleting.Store(id, true)
 	defer k.Deleting.Delete(id)
+	if err := k.fence.Do(ctx, func(ctx context.Context) error { return k.markDeleting(ctx, id, actor, chosen) }); err != nil {
+		return err
+	}
+	return k.finishDeletion(ctx, id, chosen)
+}
+
+func (k *keeper) markDeleting(ctx context.Context, id, actor string, chosen func(catalog.Copy) bool) error {
 	if err := k.checkUnwanted(ctx, id); err != nil {
 		return err
 	}
-	err := catalog.Update(ctx, k.Workspace, id, func(e *catalog.Entry) error {
+	return catalog.Update(ctx, k.Workspace, id, func(e *catalog.Entry) error {
 		for _, pin := range e.Pins {
 			if alive, err := queue.Alive(ctx, k.Workspace, pin.Process); alive || err != nil {
 				return cmp.Or(err, error(protected("in use by "+pin.Purpose)))
@@ -134,10 +143,6 @@ func (k *keeper) delete(ctx context.Context, id, actor string, chosen func(catal
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return k.finishDeletion(ctx, id, chosen)
 }
 
 // checkUnwanted covers the time before a declared hold or a requested restore reaches the catalogue.

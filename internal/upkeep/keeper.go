@@ -24,6 +24,8 @@ type keeper struct {
 	catalog *catalog.Catalog
 	notes   *queue.Notes
 	buckets map[string]blob.Bucket
+	// fence is set for work that starts deletions.
+	fence queue.Fence
 	// inspectionInterval is set for an inspection.
 	inspectionInterval time.Duration
 }
