@@ -23,9 +23,6 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/version"
 )
 
-// address is the provider's source in required_providers.
-const address = "terraform.local/agecask/agecask"
-
 type agecask struct{}
 
 // New returns the provider.

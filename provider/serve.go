@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+
+	"github.com/agecask/terraform-provider-agecask/internal/version"
 )
 
 // Serve answers Terraform until it has no more to ask.
@@ -18,5 +20,5 @@ func Serve(ctx context.Context) error {
 		}
 	}
 	debug.SetGCPercent(800)
-	return providerserver.Serve(ctx, New, providerserver.ServeOpts{Address: address})
+	return providerserver.Serve(ctx, New, providerserver.ServeOpts{Address: version.ProviderSource})
 }

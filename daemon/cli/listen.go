@@ -8,6 +8,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/daemon/api"
 	"github.com/agecask/terraform-provider-agecask/daemon/metrics"
 	"github.com/agecask/terraform-provider-agecask/daemon/server"
+	"github.com/agecask/terraform-provider-agecask/daemon/web"
 	"github.com/agecask/terraform-provider-agecask/internal/access"
 	"github.com/agecask/terraform-provider-agecask/internal/runner"
 )
@@ -26,6 +27,7 @@ func routes(gate *access.Gate) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/v1/", api.Handler(gate))
 	metrics.Mount(mux, gate)
+	mux.Handle("/", web.Handler(gate))
 	return mux
 }
 

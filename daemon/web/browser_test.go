@@ -34,7 +34,7 @@ func TestInChromium(t *testing.T) {
 	}
 
 	run("every page fits in both themes and on a phone", func(s *site) {
-		s.inventShop()
+		s.inventShop(b.T)
 		b.signIn(s, "/")
 		c := s.signIn(token.Reader)
 		pages := map[string]string{

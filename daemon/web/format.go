@@ -16,8 +16,9 @@ import (
 )
 
 var functions = template.FuncMap{
-	"size": size, "took": took, "moment": moment, "age": humanize.Time, "join": strings.Join, "sentence": sentence,
+	"size": size, "took": took, "moment": moment, "age": age, "join": strings.Join, "sentence": sentence,
 	"count":     count,
+	"past":      func(t time.Time) bool { return !t.After(time.Now()) },
 	"timing":    timing,
 	"retention": retention,
 	"strip":     newStrip,
@@ -29,6 +30,14 @@ func count(n int, noun string) string { return english.Plural(n, noun, "") }
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
 func moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+func age(t time.Time) string {
+	text := humanize.RelTime(t, time.Now(), "ago", "ahead")
+	if span, ahead := strings.CutSuffix(text, " ahead"); ahead {
+		return "in " + span
+	}
+	return text
+}
 
 func took(d time.Duration) string {
 	switch {

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"math/rand/v2"
+	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
@@ -94,7 +96,7 @@ func (s *site) catalogue(job declared.Job, run queue.Run) catalog.Entry {
 }
 
 // inventShop is a small company's month. No daemon may run on it: its sources do not exist.
-func (s *site) inventShop() {
+func (s *site) inventShop(t *testing.T) {
 	const day, mebibyte = 24 * time.Hour, 1 << 20
 	declare(s, spec.Destination{Name: "offsite", Directory: &spec.Directory{Path: s.path("offsite")}})
 	for _, name := range []string{"shop", "billing", "analytics"} {
@@ -102,6 +104,10 @@ func (s *site) inventShop() {
 	}
 	declare(s, spec.Source{Name: "uploads", Runner: "db-1", Files: &spec.Files{Path: s.path("uploads")}})
 	declare(s, spec.Source{Name: "wiki", Runner: "db-1", SQLite: &spec.SQLite{Path: s.path("wiki.db")}})
+	lease := s.process.Lease
+	lease.Host = "db-1.internal"
+	must(s, lease.Renew(ctx, s.w))
+	now := time.Now()
 	const denied = "pg_dump: error: query failed: ERROR: permission denied for table invoices"
 	for source, h := range map[string]history{
 		"shop":      {"shop-nightly", 30, day, 6300 * mebibyte, 94 * time.Second, map[int]string{11: `destination "disk": no space left on device`}},
@@ -110,12 +116,26 @@ func (s *site) inventShop() {
 		"wiki":      {"wiki", 17, 6 * time.Hour, 37 * mebibyte, time.Second, nil},
 		"analytics": {"analytics-weekly", 9, 7 * day, 131000 * mebibyte, 38 * time.Minute, nil},
 	} {
-		s.schedule(h.schedule, source, func(d *spec.Schedule) {
-			d.Every = map[time.Duration]spec.Duration{time.Hour: "1h", 6 * time.Hour: "6h", day: "1d", 7 * day: "1w"}[h.every]
-			d.Destinations, d.Retention = []string{"disk", "offsite"}, &spec.Retention{Last: new(3), Daily: new(30), Monthly: new(12)}
+		synctest.Test(t, func(*testing.T) { // a schedule's due times count from when it was declared
+			time.Sleep(time.Until(now.Add(-h.every / 3)))
+			s.schedule(h.schedule, source, func(d *spec.Schedule) {
+				d.Every = map[time.Duration]spec.Duration{time.Hour: "1h", 6 * time.Hour: "6h", day: "1d", 7 * day: "1w"}[h.every]
+				d.Destinations, d.Retention = []string{"disk", "offsite"}, &spec.Retention{Last: new(3), Hourly: new(30), Monthly: new(12)}
+				if h.every >= day {
+					d.Retention = &spec.Retention{Last: new(3), Daily: new(30), Monthly: new(12)}
+				}
+			})
 		})
 		s.invent(h)
 	}
+	declare(s, spec.Drill{Name: "shop-weekly", Schedule: "shop-nightly", Target: "shop", Timing: spec.Timing{Every: "1w"}})
+	drill := queue.Start(queue.Request{Kind: queue.Drill, Drill: "shop-weekly", Actor: "drill shop-weekly"})
+	drilling, err := queue.Take(ctx, s.w, queue.DrillSlot(drill.Drill), lease.Process, drill, func(slot *queue.Slot) bool { slot.Created = 1; return true })
+	must(s, err)
+	drilling.Run.End(nil)
+	drilling.Run.FinishedAt = now.Add(-25 * time.Minute)
+	must(s, drilling.Finish(ctx))
+
 	running := s.begin(s.job("shop-nightly"), time.Now().UTC().Add(-time.Minute))
 	must(s, running.Run.Save(ctx, s.w))
 	must(s, queue.Progress{Phase: "dumping", Done: 15500 * mebibyte, Total: 25000 * mebibyte}.Publish(ctx, s.w, running.Run))

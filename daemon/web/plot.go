@@ -53,13 +53,14 @@ func newStrip(runs []queue.Outcome) plot {
 
 // newPlot starts at zero. It needs at least one run.
 func newPlot[T ~int64](name string, runs []queue.Outcome, measure func(queue.Outcome) T, format func(T) string) plot {
-	var top, latest T
+	var top T
+	latest := "none"
 	for _, run := range runs {
 		if top = max(top, measure(run)); run.Size > 0 {
-			latest = measure(run)
+			latest = format(measure(run))
 		}
 	}
-	p := plot{Name: name, Top: format(top), Latest: format(latest), From: runs[0].StartedAt, To: runs[len(runs)-1].StartedAt}
+	p := plot{Name: name, Top: format(top), Latest: latest, From: runs[0].StartedAt, To: runs[len(runs)-1].StartedAt}
 	p.Summary = fmt.Sprintf("%s of the last %d runs: at most %s, and %s for the latest backup", name, len(runs), p.Top, p.Latest)
 	for i, run := range runs {
 		const leastHeight = 3 // a failure has no size, and must still show

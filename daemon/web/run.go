@@ -61,6 +61,14 @@ func (v *visit) backUp() error {
 	return v.redirect("/schedules/" + name)
 }
 
+func (v *visit) drill() error {
+	r, err := v.Submit(v.request.Context(), queue.Request{Kind: queue.Drill, Drill: v.request.PathValue("name")})
+	if err != nil {
+		return err
+	}
+	return v.redirect("/runs/" + r.ID)
+}
+
 func (v *visit) cancel() error {
 	id, err := v.id()
 	if err == nil {

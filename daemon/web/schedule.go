@@ -20,6 +20,7 @@ type schedulePage struct {
 	Declared   spec.Schedule
 	Health     status.Schedule
 	Problems   []status.Problem
+	Drills     []status.Drill
 	Activities []activity
 	Plots      []plot
 	// Troubles are the latest runs that did not succeed, newest first.
@@ -42,6 +43,7 @@ func (v *visit) schedule() error {
 	}
 	job, blocked := set.Job(name)
 	page := schedulePage{Declared: job.Schedule, Health: report.Schedules[0], Problems: report.Problems}
+	page.Drills = slices.DeleteFunc(report.Drills, func(d status.Drill) bool { return d.Schedule != name })
 	if runs := page.Health.Recent; len(runs) > 0 {
 		page.Plots = []plot{
 			newPlot("Size", runs, func(o queue.Outcome) int64 { return o.Size }, size),
@@ -84,7 +86,7 @@ func (v *visit) activities(s status.Schedule) (list []activity, err error) {
 	}
 	for _, r := range requests {
 		if r.Schedule == s.Name && (s.Running == nil || r.ID != s.Running.ID) && len(runs) < maxActivities {
-			runs = append(runs, queue.Run{Request: r, Status: queue.Queued})
+			runs = append(runs, queue.Run{Request: r, Manual: true, Status: queue.Queued})
 		}
 	}
 	for _, run := range runs {

@@ -48,6 +48,7 @@ func Handler(gate *access.Gate) http.Handler {
 		"GET /{$}":                      (*visit).overview,
 		"GET /schedules/{name}":         (*visit).schedule,
 		"POST /schedules/{name}/backup": (*visit).backUp,
+		"POST /drills/{name}/run":       (*visit).drill,
 		"GET /runs/{id}":                (*visit).run,
 		"POST /runs/{id}/cancel":        (*visit).cancel,
 		"GET /backups":                  (*visit).backups,
@@ -143,6 +144,9 @@ type view[T any] struct {
 
 // MayRun reports whether to offer the buttons that start and cancel runs.
 func (v view[T]) MayRun() bool { return v.Token.Allow(access.ActionOf(queue.Backup)) == nil }
+
+// MayDrill reports whether to offer a drill.
+func (v view[T]) MayDrill() bool { return v.Token.Allow(access.ActionOf(queue.Drill)) == nil }
 
 // MayDownload reports whether to offer downloads.
 func (v view[T]) MayDownload() bool { return v.Token.Allow(token.Download) == nil }

@@ -32,9 +32,12 @@ async function refresh() {
 }
 
 async function keepCurrent() {
-  while (main.dataset.refresh > 0) {
-    await new Promise((resolve) => setTimeout(resolve, main.dataset.refresh));
+  // A page that is slow to make is asked for less often.
+  for (let took = 0; main.dataset.refresh > 0; ) {
+    await new Promise((resolve) => setTimeout(resolve, Math.max(main.dataset.refresh, Math.min(5 * took, 30000))));
+    const start = performance.now();
     stale.hidden = await refresh().then(() => true, () => false);
+    took = performance.now() - start;
   }
 }
 keepCurrent();
@@ -42,6 +45,8 @@ keepCurrent();
 const copy = document.getElementById("copy");
 if (copy && navigator.clipboard) {
   copy.hidden = false;
+  // The module is of the form as it was sent.
+  document.getElementById("wish").addEventListener("input", () => (copy.disabled = true));
   copy.addEventListener("click", async () => {
     await navigator.clipboard.writeText(document.getElementById("module").textContent);
     copy.textContent = "Copied";
