@@ -40,6 +40,7 @@ func newSource() resource.Resource {
 				"exclude_tables":  list("Leave out these tables, with their partitions."),
 				"lock_timeout":    text("How long the dump waits for a table's lock before it fails. Defaults to `5m`."),
 			}, blocks{"password": secretBlock("The role's password."), "kubernetes": kubernetesBlock()}),
+			"mysql": mysqlBlock(),
 		},
 		rule:    change.Source,
 		written: awaitProbe[spec.Source],

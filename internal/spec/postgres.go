@@ -124,15 +124,7 @@ func (p Postgres) check(c checker) {
 	if p.Host == "" && p.Kubernetes == nil {
 		c.at("host").failf("a value is required")
 	}
-	c.optional("host", p.Host, func(host string) error {
-		if strings.ContainsAny(host, ",@") || strings.Contains(host, "://") {
-			return fmt.Errorf("give one host name, address or socket directory, not a URL or a list: %w", ErrNotAReference)
-		}
-		if strings.Count(host, ":") == 1 {
-			return fmt.Errorf("%q has a port in it; give that as port", host)
-		}
-		return plainText(host)
-	})
+	c.optional("host", p.Host, databaseHost)
 	c.between("port", p.Port, 1, 65535)
 	c.required("database", p.Database, postgresName)
 	c.required("user", p.User, postgresName)
@@ -144,10 +136,5 @@ func (p Postgres) check(c checker) {
 	c.each("exclude_tables", p.ExcludeTables, plainText)
 	c.optional("lock_timeout", string(p.LockTimeout), lasting("1s", "1d"))
 	c.optional("sslmode", p.SSLMode, oneOf("disable", "allow", "prefer", "require", "verify-ca", "verify-full"))
-	c.optional("sslrootcert", p.SSLRootCert, absolutePath)
-	c.optional("sslcert", p.SSLCert, absolutePath)
-	c.optional("sslkey", p.SSLKey, absolutePath)
-	if given(p.SSLCert) && p.SSLKey == "" || given(p.SSLKey) && p.SSLCert == "" {
-		c.failf("set both sslcert and sslkey, or neither")
-	}
+	checkTLSFiles(c, p.SSLRootCert, p.SSLCert, p.SSLKey)
 }

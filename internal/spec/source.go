@@ -18,6 +18,7 @@ type Source struct {
 	Files      *Files      `json:"files,omitzero"`
 	SQLite     *SQLite     `json:"sqlite,omitzero"`
 	Postgres   *Postgres   `json:"postgres,omitzero"`
+	MySQL      *MySQL      `json:"mysql,omitzero"`
 	ClickHouse *ClickHouse `json:"clickhouse,omitzero"`
 	Command    *Command    `json:"command,omitzero"`
 }
@@ -59,6 +60,9 @@ func (s Source) blocks() []Settings {
 	}
 	if s.Postgres != nil {
 		set = append(set, *s.Postgres)
+	}
+	if s.MySQL != nil {
+		set = append(set, *s.MySQL)
 	}
 	if s.Command != nil {
 		set = append(set, *s.Command)
@@ -108,7 +112,7 @@ func (s Source) Validate() Problems {
 		c.optional("before", s.Before, CheckName)
 		c.optional("after", s.After, CheckName)
 		if len(s.blocks()) != 1 {
-			c.failf("a source needs exactly one block of: files, sqlite, postgres, clickhouse, command")
+			c.failf("a source needs exactly one block of: files, sqlite, postgres, mysql, clickhouse, command")
 		}
 		for _, block := range s.blocks() {
 			block.check(c.at(string(block.Engine())))

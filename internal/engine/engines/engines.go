@@ -10,6 +10,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/engine/clickhouse"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/command"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/files"
+	"github.com/agecask/terraform-provider-agecask/internal/engine/mysql"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/postgres"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/sqlite"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
@@ -26,6 +27,8 @@ func Open(settings spec.Settings, env engine.Env) (engine.Engine, error) {
 		return sqlite.New(settings, env), nil
 	case spec.ClickHouse:
 		return clickhouse.New(settings, env)
+	case spec.MySQL:
+		return mysql.New(settings, env)
 	case spec.Postgres:
 		return postgres.New(settings, env)
 	}
@@ -47,6 +50,9 @@ func Undeclared(name spec.EngineName, into string) (spec.Settings, string, error
 		return spec.SQLite{Path: path}, path, err
 	case spec.ClickHouse{}.Engine():
 		settings, err := clickhouse.ParseURL(into)
+		return settings, settings.Database, err
+	case spec.MySQL{}.Engine():
+		settings, err := mysql.ParseURL(into)
 		return settings, settings.Database, err
 	case spec.Postgres{}.Engine():
 		settings, err := postgres.ParseURL(into)

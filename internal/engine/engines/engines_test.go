@@ -17,6 +17,7 @@ func TestEveryEngineTakesAnUndeclaredTarget(t *testing.T) {
 	for name, c := range map[spec.EngineName]struct{ into, want, wrong string }{
 		"files":    {"copy/", filepath.Join(dir, "copy"), "postgres://me@db/copy"},
 		"sqlite":   {"copy.db", filepath.Join(dir, "copy.db"), "s3://bucket/copy.db"},
+		"mysql":    {"mysql://me@db/copy", "copy", "postgres://me@db/copy"},
 		"postgres": {"postgres://me@db/copy", "copy", "copy"},
 	} {
 		settings, into, err := engines.Undeclared(name, c.into)

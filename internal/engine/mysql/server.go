@@ -1,0 +1,118 @@
+// Package mysql backs up and restores one MySQL or MariaDB database. It speaks
+// to the server only through the server's own programs, so that it works alike
+// on the runner's host and in the database's pod.
+package mysql
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agecask/terraform-provider-agecask/internal/engine"
+	"github.com/agecask/terraform-provider-agecask/internal/engine/pod"
+	"github.com/agecask/terraform-provider-agecask/internal/secret"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+)
+
+type server struct {
+	spec.MySQL
+	password secret.Value
+	env      engine.Env
+	pod      engine.Pod
+}
+
+// New returns the engine of a mysql source.
+func New(settings spec.MySQL, env engine.Env) (engine.Engine, error) {
+	password, err := secret.Resolve(settings.Password)
+	if err != nil {
+		return nil, fmt.Errorf("the database password: %w", err)
+	}
+	return server{settings, password, env, pod.Open(settings.Kubernetes)}, nil
+}
+
+// ParseURL reads mysql://user@host:port/database?sslmode=…. The password is taken from MYSQL_PWD.
+func ParseURL(text string) (spec.MySQL, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "mysql" && u.Scheme != "mariadb" {
+		return spec.MySQL{}, errors.New("a MySQL or MariaDB backup is restored into mysql://USER@HOST:PORT/NEW_DATABASE")
+	}
+	query, err := url.ParseQuery(u.RawQuery)
+	if err != nil { // Query would drop the parameter, which may be sslmode
+		return spec.MySQL{}, errors.New("the URL's parameters are malformed")
+	}
+	if _, has := u.User.Password(); has || query.Has("password") {
+		return spec.MySQL{}, fmt.Errorf("%w; set MYSQL_PWD", spec.ErrPasswordInURL)
+	}
+	m := spec.MySQL{Host: u.Hostname(), Database: strings.TrimPrefix(u.Path, "/"), User: u.User.Username()}
+	fields := map[string]*string{"host": &m.Host, "sslmode": &m.SSLMode, "sslrootcert": &m.SSLRootCert, "sslcert": &m.SSLCert, "sslkey": &m.SSLKey}
+	for name := range query {
+		if fields[name] == nil {
+			return m, fmt.Errorf("the URL's parameter %q is not supported", name)
+		}
+		*fields[name] = query.Get(name)
+	}
+	if u.Port() != "" {
+		port, _ := strconv.Atoi(u.Port()) // one that is too long is refused below
+		m.Port = &port
+	}
+	if os.Getenv("MYSQL_PWD") != "" {
+		m.Password = &spec.Secret{Env: "MYSQL_PWD"}
+	}
+	return m, spec.Source{Name: "into", Runner: "none", MySQL: &m}.Validate().Err()
+}
+
+func (s server) Fingerprint(ctx context.Context) (string, error) {
+	c, err := s.connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	// MariaDB keeps no id with its data.
+	id := c.flavor.name + " " + cmp.Or(c.variables["server_uuid"], c.variables["hostname"]+":"+c.variables["port"]+" "+c.variables["datadir"])
+	if s.pod == nil {
+		return id, nil
+	}
+	place, err := s.pod.Fingerprint(ctx)
+	return id + " in " + place, err
+}
+
+var systemDatabases = []string{"information_schema", "mysql", "performance_schema", "sys"}
+
+func (s server) Databases(ctx context.Context) ([]string, error) {
+	c, err := s.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names, err := c.column(ctx, "", "SHOW DATABASES")
+	slices.Sort(names)
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(systemDatabases, name) }), err
+}
+
+func (s server) Remove(ctx context.Context, name string) error {
+	c, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = c.ask(ctx, "", "DROP DATABASE IF EXISTS "+quote(name))
+	return err
+}
+
+func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
+// literal reads the same under every sql_mode.
+func literal(text string) string { return fmt.Sprintf("_utf8mb4 X'%x'", text) }
+
+// someOf names up to ten things.
+func someOf(names []string) string {
+	const shown = 10
+	text := strings.Join(names[:min(len(names), shown)], ", ")
+	if len(names) > shown {
+		text += fmt.Sprintf(" and %d more", len(names)-shown)
+	}
+	return text
+}
