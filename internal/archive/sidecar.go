@@ -86,11 +86,13 @@ type Manifest struct {
 // Sidecar is the public, signed description of an artifact.
 type Sidecar struct {
 	Origin
-	ScheduleRevision int       `json:"schedule_revision"`
-	SourceRevision   int       `json:"source_revision"`
-	Manual           bool      `json:"manual"`
-	FinishedAt       time.Time `json:"finished_at"`
-	Key              string    `json:"key"`
+	ScheduleRevision int  `json:"schedule_revision"`
+	SourceRevision   int  `json:"source_revision"`
+	Manual           bool `json:"manual"`
+	// Suspect says why the backup was too small to believe when it was made, which the worst day must know too.
+	Suspect    string    `json:"suspect,omitzero"`
+	FinishedAt time.Time `json:"finished_at"`
+	Key        string    `json:"key"`
 	Contents
 	Recipients []digest.SHA256 `json:"recipients"`
 	TrailHead  TrailHead       `json:"trail_head"`

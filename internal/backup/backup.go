@@ -160,15 +160,15 @@ func (r *run) sign(ctx context.Context, job declared.Job, origin archive.Origin,
 	if sidecar.TrailHead, err = r.Trail.Head(ctx); err != nil {
 		return fmt.Errorf("reading the audit trail: %w", err)
 	}
+	if sidecar.Suspect, err = suspicion(ctx, r.Workspace, job, contents); err != nil {
+		return err
+	}
 	text, err := sidecar.Encode()
 	if err != nil {
 		return err
 	}
 	entry := &r.claim.Intent.Entry
-	if entry.Suspect, err = suspicion(ctx, r.Workspace, job, contents); err != nil {
-		return err
-	}
-	entry.Sidecar = string(text)
+	entry.Sidecar, entry.Suspect = string(text), sidecar.Suspect
 	entry.Signature, err = r.Key.Sign(keys.SidecarNamespace, text)
 	return err
 }

@@ -91,12 +91,14 @@ func TestTheWorstDayGuideBringsEverythingBack(t *testing.T) {
 		w.agecask("adopt", "bucket", "--key=runner.key").fails("unknown key")
 		w.agecask("adopt", "bucket", "--key=runner.key", "--signer=kit.txt").ok("shop adopted", "uploads adopted")
 		w.agecask("adopt", "bucket", "--key=runner.key", "--signer=kit.txt").ok("already catalogued")
-		w.once().ok("the backup is suspect")
+		w.agecask("audit", "verify").fails("Findings: 2", "as long as the bucket keeps old versions")
+		w.once().ok("the backup is suspect", "written anew from its earlier version")
 		for _, old := range backups {
 			listed := w.artifacts("--source", old.Source)
 			equal(w, "new, then old", fmt.Sprint(listed[0].Suspect, listed[1].ID, listed[1].Held, listed[1].Copies[0].Status), fmt.Sprint(true, old.ID, true, catalog.Good))
 		}
-		w.agecask("audit", "verify").fails("Findings: 2", "as long as the bucket keeps old versions")
+		w.agecask("audit", "verify").ok("Findings: 0")
+		equal(w, "suspect without a store", w.latest("--from="+from, "--signer=runner.key.pub").Suspect, true)
 		apply := w.module("restore", restoreHCL("it", "INC-1", set("source", "uploads"), set("target", "uploads"), "swap = true")).apply()
 		w.awaitPending()
 		w.once("--identity=offline.identity").ok()

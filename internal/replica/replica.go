@@ -142,9 +142,32 @@ func (r *Replica) Confirm(ctx context.Context, e catalog.Entry, readable bool) e
 	return nil
 }
 
+// Hidden reports whether one of the copy's versions lies behind a delete
+// marker or an overwrite, where a lifecycle rule would expire it.
+func (r *Replica) Hidden(ctx context.Context) (bool, error) {
+	for _, ref := range r.refs() {
+		if ref.Version == "" {
+			continue
+		}
+		current, err := r.Bucket.Stat(ctx, blob.Ref{Key: ref.Key})
+		if err != nil && !errors.Is(err, blob.ErrNotFound) {
+			return false, err
+		}
+		if current.Version != ref.Version {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// refs are in the order of deletion.
+func (r *Replica) refs() []blob.Ref {
+	return []blob.Ref{{Key: r.Stem.Sidecar(), Version: r.Versions.Sidecar}, {Key: r.Stem.Signature(), Version: r.Versions.Signature}, r.object()}
+}
+
 // Remove deletes the copy, sidecar first, and any unfinished upload of it.
 func (r *Replica) Remove(ctx context.Context) error {
-	for _, ref := range []blob.Ref{{Key: r.Stem.Sidecar(), Version: r.Versions.Sidecar}, {Key: r.Stem.Signature(), Version: r.Versions.Signature}, r.object()} {
+	for _, ref := range r.refs() {
 		if err := r.removeVersions(ctx, ref); err != nil {
 			return err
 		}

@@ -137,6 +137,7 @@ func (s Scanner) assemble(ctx context.Context, stem archive.Stem, versions map[s
 			}
 		}
 	}
+	f.Suspect = f.Facts.Suspect
 	objects := versions[stem.Object()]
 	f.Copies = candidates(template, f.Facts.Contents, objects)
 	if f.Has(catalog.Good) && !slices.ContainsFunc(objects, func(o blob.Object) bool { return !o.Hidden && o.Size == f.Facts.Size }) {
