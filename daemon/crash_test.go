@@ -1,102 +1,13 @@
 package daemon
 
 import (
-	"errors"
-	"os"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/agecask/terraform-provider-agecask/internal/archive"
-	"github.com/agecask/terraform-provider-agecask/internal/audit"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 )
-
-// atEachWrite repeats one backup and prune, with trouble at its first write, then
-// its second, and so on. A crash at a read leaves what one at the next write leaves.
-func atEachWrite(t *testing.T, trouble func(f *fixture, c call, proceed func() error) error, lasting bool) {
-	for n, reached := int32(1), true; reached && !t.Failed(); n++ {
-		t.Run(strconv.Itoa(int(n)), func(t *testing.T) {
-			simulate(t, func(f *fixture) {
-				f.schedule("hourly", keepLast(1))
-				first := f.hourly(1)[0]
-				var writes atomic.Int32
-				f.fault = func(c call, proceed func() error) error {
-					if c.writes() && writes.Add(1) == n {
-						f.t.Logf("trouble at %s %s of %s", c.method, c.key, c.on)
-						return trouble(f, c, proceed)
-					}
-					if lasting && writes.Load() >= n {
-						return errInjected
-					}
-					return proceed()
-				}
-				_ = f.tryOnce() // what counts is what it leaves
-				reached = writes.Load() >= n
-				f.expect(reached || n > 20, "a backup and prune took only %d writes", n)
-				f.expectNoFalseBackup()
-				f.fault = nil
-				f.once()
-				f.expectRecovered(first)
-			})
-		})
-	}
-}
-
-// expectNoFalseBackup holds even before recovery.
-func (f *fixture) expectNoFalseBackup() {
-	f.t.Helper()
-	_, err := os.Stat(f.object("main", f.latest()))
-	f.must(err)
-	for _, name := range f.stored(f.path("main")) {
-		if stem, isSidecar := strings.CutSuffix(name, ".json"); isSidecar {
-			_, objectErr := os.Stat(archive.Stem(stem).Object())
-			_, signatureErr := os.Stat(archive.Stem(stem).Signature())
-			f.must(errors.Join(objectErr, signatureErr))
-		}
-	}
-}
-
-func (f *fixture) expectRecovered(first string) {
-	f.t.Helper()
-	f.expectSound()
-	f.expect(f.latest() != first, "the backup that was due has not been made")
-	var made int
-	for _, run := range f.backups("hourly") {
-		f.expect(run.Ended(), "run %s is still %s", run.ID, run.Status)
-		if run.Status == queue.Succeeded {
-			made++
-		}
-	}
-	completed := len(f.events(audit.BackupCompleted))
-	f.expect(made == 2 && completed == 2, "%d runs succeeded and %d backups were completed, for two due times", made, completed)
-	report := f.status()
-	f.expect(len(report.Problems)+len(report.Notices) == 0, "status still says: %v %v", report.Problems, report.Notices)
-	pass(time.Hour)
-	f.once()
-	f.expectKept(f.lastBackup("hourly").Artifact)
-}
-
-func TestCrashAtAnyPointIsRecoveredFrom(t *testing.T) {
-	t.Parallel()
-	atEachWrite(t, func(f *fixture, c call, _ func() error) error {
-		if c.on != theStore && (c.method == "Upload" || c.method == "Put") { // as a killed writer leaves it
-			return errors.Join(errInjected, os.WriteFile(f.path(c.on, c.key+".partial"), []byte("half"), 0o600))
-		}
-		return errInjected
-	}, true)
-}
-
-func TestLostReplyToAnyWriteDoesNoHarm(t *testing.T) {
-	t.Parallel()
-	atEachWrite(t, func(_ *fixture, _ call, proceed func() error) error {
-		_ = proceed()
-		return errInjected
-	}, false)
-}
 
 // crashAt is a process that dies just before a call.
 func crashAt(on, method, keyPart string) fault {

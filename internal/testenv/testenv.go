@@ -51,6 +51,11 @@ func Main(m *testing.M) {
 	}
 }
 
+var soaking = os.Getenv("AGECASK_SOAK") != "" // before Main clears the variables
+
+// Soaking reports whether seeded tests should run at full length, as under make soak.
+func Soaking() bool { return soaking }
+
 // Root is the top of the repository.
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)

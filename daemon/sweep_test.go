@@ -1,0 +1,162 @@
+package daemon
+
+import (
+	"errors"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/audit"
+	"github.com/agecask/terraform-provider-agecask/internal/blob"
+	"github.com/agecask/terraform-provider-agecask/internal/catalog"
+	"github.com/agecask/terraform-provider-agecask/internal/crosscheck"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/review"
+	"github.com/agecask/terraform-provider-agecask/internal/testenv"
+)
+
+// work makes something due, and returns the check of what has come of it after a restart.
+type work func(*fixture) (check func())
+
+// mishap is what befalls one call. If it lasts, the process is as good as dead: every later call fails.
+type mishap struct {
+	// writesOnly spares the reads, where it would leave what it leaves at the next write.
+	writesOnly, lasts bool
+	befall            func(f *fixture, c call, proceed func() error) error
+}
+
+var mishaps = map[string]mishap{
+	"failure": {befall: func(*fixture, call, func() error) error { return errInjected }},
+	"lost reply": {writesOnly: true, befall: func(_ *fixture, _ call, proceed func() error) error {
+		_ = proceed()
+		return errInjected
+	}},
+	"crash": {writesOnly: true, lasts: true, befall: func(f *fixture, c call, _ func() error) error {
+		if c.on != theStore && (c.method == "Upload" || c.method == "Put") { // as a killed writer leaves it
+			_ = os.WriteFile(f.path(c.on, c.key+".partial"), []byte("half"), 0o600)
+		}
+		return errInjected
+	}},
+}
+
+// A soak has the trouble at every call in turn. Otherwise it is at every write of a backup, and at a seeded sample of the rest.
+func TestTroubleAtAnyCallIsRecoveredFrom(t *testing.T) {
+	t.Parallel()
+	for workName, w := range map[string]work{"backup and prune": backUpAndPrune, "copy": makeLackingCopy, "restore": restoreOnce} {
+		for troubleName, trouble := range mishaps {
+			t.Run(workName+"/"+troubleName, func(t *testing.T) {
+				t.Parallel()
+				random, stride := rand.New(rand.NewPCG(1, 2)), 3
+				if testenv.Soaking() || trouble.writesOnly && workName == "backup and prune" {
+					stride = 1
+				} else if !trouble.writesOnly {
+					stride = 12
+				}
+				n, reached := 1, true
+				for ; reached && !t.Failed(); n += 1 + random.IntN(2*stride-1) {
+					t.Run(strconv.Itoa(n), func(t *testing.T) {
+						simulate(t, func(f *fixture) { reached = f.suffer(w, trouble, int32(n)) })
+					})
+				}
+				if n < 10 && !t.Failed() {
+					t.Errorf("the work took under %d calls", n)
+				}
+			})
+		}
+	}
+}
+
+// suffer reports whether the work took n calls.
+func (f *fixture) suffer(w work, trouble mishap, n int32) bool {
+	check := w(f)
+	var calls atomic.Int32
+	f.fault = func(c call, proceed func() error) error {
+		if (c.writes() || !trouble.writesOnly) && calls.Add(1) == n {
+			f.t.Logf("trouble at %s %s of %s", c.method, c.key, c.on)
+			return trouble.befall(f, c, proceed)
+		}
+		if trouble.lasts && calls.Load() >= n {
+			return errInjected
+		}
+		return proceed()
+	}
+	_ = f.tryOnce() // what counts is what it leaves
+	f.expectNoFalseBackup()
+	f.fault = nil
+	f.once()
+	check()
+	f.expectSound()
+	report := f.status()
+	f.expect(len(report.Problems)+len(report.Notices) == 0, "status still says: %v %v", report.Problems, report.Notices)
+	trail, err := crosscheck.Verify(ctx, f.w, blob.Open)
+	f.expect(err == nil && len(trail.Findings) == 0, "the trail does not hold: %v %v", trail.Findings, err)
+	for _, pattern := range []string{"staging/*/process-*", ".agecask-partial-*"} {
+		left, err := filepath.Glob(f.path(pattern))
+		f.expect(err == nil && len(left) == 0, "left behind: %v", left)
+	}
+	return calls.Load() >= n
+}
+
+// expectNoFalseBackup holds even before recovery.
+func (f *fixture) expectNoFalseBackup() {
+	f.t.Helper()
+	_, err := os.Stat(f.object("main", f.latest()))
+	f.must(err)
+	sidecars, err := filepath.Glob(f.path("*/default/hourly/*.json"))
+	f.expect(err == nil && len(sidecars) > 0, "no sidecar is left")
+	for _, name := range sidecars {
+		stem := archive.Stem(strings.TrimSuffix(name, ".json"))
+		_, objectErr := os.Stat(stem.Object())
+		_, signatureErr := os.Stat(stem.Signature())
+		f.must(errors.Join(objectErr, signatureErr))
+	}
+}
+
+func backUpAndPrune(f *fixture) func() {
+	f.schedule("hourly", keepLast(1))
+	first := f.hourly(1)[0]
+	return func() {
+		f.expect(f.latest() != first, "the backup that was due has not been made")
+		runs := f.backups("hourly")
+		f.expect(!slices.ContainsFunc(runs, func(r queue.Run) bool { return !r.Ended() }), "a run has not ended: %+v", runs)
+		made := len(slices.DeleteFunc(runs, func(r queue.Run) bool { return r.Status != queue.Succeeded }))
+		completed := len(f.events(audit.BackupCompleted))
+		f.expect(made == 2 && completed == 2, "%d runs succeeded and %d backups were completed, for two due times", made, completed)
+		f.expectSound()
+		pass(time.Hour)
+		f.once()
+		f.expectKept(f.lastBackup("hourly").Artifact)
+	}
+}
+
+func makeLackingCopy(f *fixture) func() {
+	f.destination("second", nil)
+	f.schedule("hourly", to("main", "second"))
+	f.fault = failing("second", "Upload", "hourly")
+	f.onceFails()
+	id := f.latest()
+	f.expectCopies(id, catalog.Good, catalog.Pending)
+	return func() { f.expectCopies(id, catalog.Good, catalog.Good) }
+}
+
+func restoreOnce(f *fixture) func() {
+	f.schedule("hourly")
+	f.once()
+	f.must(f.askRestore("copy", f.latest()))
+	return func() {
+		receipt := f.receipt("copy")
+		want, _ := os.ReadFile(f.path("app", "data"))
+		got, err := os.ReadFile(f.path("copy", "data"))
+		f.expect(receipt.Ended() && len(f.events(audit.RestoreStarted)) <= 1, "the restore is %s, and started %d times", receipt.Status, len(f.events(audit.RestoreStarted)))
+		if err == nil || receipt.Status == review.Succeeded {
+			f.expect(slices.Equal(got, want) && receipt.Touched, "the target is not whole, or the receipt hides it: %v, %+v", err, receipt)
+		}
+	}
+}
