@@ -94,7 +94,8 @@ func planProbes(v *view) []task {
 func planUpkeep(v *view, now time.Time) []task {
 	since := now.Sub(v.upkeep.Served)
 	inspect := since >= upkeep.InspectionInterval(v.set) || since < -24*time.Hour
-	if v.upkeep.Active != nil || !inspect && v.unsettled == "" {
+	failed := v.upkeep.Last != nil && v.upkeep.Last.Status == queue.Failed // status tells of it until one succeeds
+	if v.upkeep.Active != nil || !inspect && !failed && v.unsettled == "" {
 		return nil
 	}
 	return []task{keepUp{queue.UpkeepSlot(v.runner), inspect, v.upkeep.Served, v.unsettled}}

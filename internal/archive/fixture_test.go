@@ -111,7 +111,7 @@ func newArtifact(t failer, scratch string) *artifact {
 	identities, err := keys.ParseIdentities(identityFile)
 	must(t, err)
 	manifest := Manifest{Origin: Origin{CreatedAt: time.Unix(1e9, 0)}, Location: "/srv/app"}
-	return &artifact{Options: Options{manifest, []keys.Recipient{recipient}, 2, scratch}, identityFile: identityFile, identities: identities}
+	return &artifact{Options: Options{Manifest: manifest, Recipients: []keys.Recipient{recipient}, Level: 2, Scratch: scratch}, identityFile: identityFile, identities: identities}
 }
 
 func build(t failer, scratch string, fill func(*Writer) error) *artifact {
