@@ -48,10 +48,12 @@ func TestDrillsProveBackupsAndRemoveOnlyWhatTheyMade(t *testing.T) {
 	equal(w, "scratch after a success", scratches(), bystander)
 
 	declare(checkHCL("writes", "DELETE FROM orders RETURNING 1"), checkHCL("none", "SELECT count(*) FROM orders WHERE n > 9"))
+	w.agecask("drill", "shop").ok()
 	drill().fails(`check "writes" failed`, "read-only", `check "none" failed: it answered "0"`)
 	equal(w, "scratch after a failed check", scratches(), bystander)
 
 	declare(checkHCL("slow", "SELECT pg_sleep(600)"))
+	w.agecask("drill", "shop").ok()
 	killed := w.daemon()
 	testenv.Eventually(t, "the check", func() bool {
 		return server.Query(t, "postgres", "SELECT 1 FROM pg_stat_activity WHERE query = 'SELECT pg_sleep(600)'") != ""
