@@ -115,7 +115,7 @@ func TestDownloads(t *testing.T) {
 		t.Errorf("the download of a damaged copy ended with %v", err)
 	}
 	c.get(page).shows("damaged in disk", "the review refuses")
-	c.get(page+"/archive").is(http.StatusConflict, "no good copy")
+	c.get(page+"/archive").is(http.StatusConflict, "No good copy")
 }
 
 func TestAnUnprovenBackupSaysSo(t *testing.T) {
