@@ -33,7 +33,7 @@ func (t makeBackup) perform(p *performer) error {
 		return err
 	}
 	p.Log.Info("backup started", "run", claim.Run.ID, "schedule", name)
-	if err := backup.Run(p.ctx, p.Process, p.set, t.job, claim); err != nil {
+	if err := backup.Run(p.ctx, p.Process, p.set, t.job, claim, p.idle); err != nil {
 		return err
 	}
 	return p.report(claim.Run)
@@ -57,10 +57,16 @@ func (t skipSchedule) perform(*performer) error {
 type recoverRun struct {
 	slot   string
 	active queue.Active
+	// server is set for a backup that a server has gone on with.
+	server string
 }
 
 func (t recoverRun) label() label {
-	return label{subject: subject{slotSubject, t.slot}, attempt: "recover " + t.active.Run.ID, pool: chorePool}
+	l := label{subject: subject{slotSubject, t.slot}, attempt: "recover " + t.active.Run.ID, pool: chorePool, server: t.server}
+	if t.server != "" {
+		l.pool = backupPool
+	}
+	return l
 }
 
 func (t recoverRun) perform(p *performer) error {
@@ -78,12 +84,16 @@ func (t recoverRun) perform(p *performer) error {
 			return claim.Drop(p.ctx)
 		}
 	}
-	conclude := backup.Recover
 	if claim.Run.Kind == queue.Drill {
-		conclude = drill.Recover
+		err = drill.Recover(p.ctx, p.Process, p.set, claim)
+	} else {
+		err = backup.Recover(p.ctx, p.Process, p.set, claim, p.idle)
 	}
-	if err := conclude(p.ctx, p.Process, p.set, claim); err != nil {
+	if err != nil {
 		return err
+	}
+	if t.active.Intent.Delegation.Errand != "" && claim.Run.Status == queue.Failed { // it was resumed, and failed here
+		return p.report(claim.Run)
 	}
 	_ = p.report(claim.Run) // the recovery has succeeded, whatever became of the run
 	return nil

@@ -34,6 +34,11 @@ type daemon struct {
 	running map[subject]label
 	resting map[label]rest
 	results chan result
+	// idling are the running tasks that have no place in their pool. The value is set for one that wants it back.
+	idling map[subject]chan struct{}
+	moves  chan move
+	// stopping ends with the loop.
+	stopping context.Context
 	// ended is closed when no one takes results any more.
 	ended chan struct{}
 
@@ -43,7 +48,7 @@ type daemon struct {
 }
 
 func newDaemon(p *runner.Process) *daemon {
-	return &daemon{Process: p, clock: clock{seed: p.Workspace.Installation}, running: map[subject]label{}, resting: map[label]rest{}, results: make(chan result), ended: make(chan struct{})}
+	return &daemon{Process: p, clock: clock{seed: p.Workspace.Installation}, running: map[subject]label{}, resting: map[label]rest{}, idling: map[subject]chan struct{}{}, moves: make(chan move), results: make(chan result), ended: make(chan struct{})}
 }
 
 // Run serves until stop ends, and then lets running work finish within the
@@ -78,6 +83,9 @@ func Once(stop, abort context.Context, p *runner.Process) error {
 func (d *daemon) loop(stop, abort context.Context) error {
 	work, interrupt := context.WithCancelCause(context.WithoutCancel(abort))
 	defer d.drain(abort, interrupt)
+	var beginToStop context.CancelFunc
+	d.stopping, beginToStop = context.WithCancel(context.Background())
+	defer beginToStop()
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for stop.Err() == nil && abort.Err() == nil {
@@ -95,6 +103,8 @@ func (d *daemon) loop(stop, abort context.Context) error {
 		select {
 		case r := <-d.results:
 			d.collect(r)
+		case m := <-d.moves:
+			d.idling[m.subject], d.wakeAt = m.granted, time.Time{}
 		case <-ticker.C:
 		case <-stop.Done():
 		case <-abort.Done():

@@ -35,7 +35,11 @@ func planRestores(v *view, identities []digest.SHA256, now time.Time) (tasks []t
 func planRecoveries(v *view) (tasks []task) {
 	for _, name := range slices.Sorted(maps.Keys(v.occupied)) {
 		if active := v.occupied[name]; !v.alive[active.Process] {
-			tasks = append(tasks, recoverRun{name, active})
+			t := recoverRun{slot: name, active: active}
+			if s := v.byName[name]; s != nil && active.Intent.Delegation.Errand != "" {
+				t.server = s.job.Source.Settings().Server()
+			}
+			tasks = append(tasks, t)
 		}
 	}
 	return tasks

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/agecask/terraform-provider-agecask/internal/backup"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/runner"
@@ -66,6 +67,7 @@ type performer struct {
 	ctx   context.Context
 	set   declared.Set
 	clock clock
+	idle  backup.Idle
 }
 
 // reported is a failure that is in the store and the log already.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/agecask/terraform-provider-agecask/internal/backup"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 )
 
@@ -29,6 +30,7 @@ func (d *daemon) dispatch(ctx context.Context) {
 		load[l.pool]++
 		servers[l.server]++
 	}
+	d.readmit(load)
 	for _, t := range plan(d.view, d.Lease.Identities, d.now()) {
 		l := t.label()
 		if !d.ready(l) || !d.hasRoom(l.pool, load) || l.server != "" && servers[l.server] >= d.Config.ConcurrencyPerServer {
@@ -37,7 +39,7 @@ func (d *daemon) dispatch(ctx context.Context) {
 		d.running[l.subject] = l
 		load[l.pool]++
 		servers[l.server]++
-		p := &performer{d.Process, ctx, d.view.set, d.clock}
+		p := &performer{d.Process, ctx, d.view.set, d.clock, d.idle(l.subject)}
 		go func() {
 			select {
 			case d.results <- result{t, t.perform(p)}:
@@ -73,6 +75,7 @@ func (d *daemon) hasRoom(p pool, load map[pool]int) bool {
 func (d *daemon) collect(r result) {
 	l := r.task.label()
 	delete(d.running, l.subject)
+	delete(d.idling, l.subject)
 	d.untold.noteTask(l, r.err)
 	d.wakeAt, d.changed = time.Time{}, d.changed || l.subject.kind != probeSubject
 	if l.subject.kind == slotSubject {
@@ -84,6 +87,8 @@ func (d *daemon) collect(r result) {
 		d.pause(l, l.pause)
 	case errors.Is(r.err, queue.ErrTaken):
 		d.pause(l, 0)
+	case errors.Is(r.err, backup.ErrSuspended):
+		d.Log.Info(r.err.Error(), "schedule", l.subject.name)
 	case errors.Is(r.err, errUnfinished):
 		d.backOff(l)
 	case isReported && l.ownBackoff:

@@ -57,6 +57,7 @@ func (*artifacts) Schema(_ context.Context, _ datasource.SchemaRequest, resp *da
 		"size":         schema.Int64Attribute{Computed: true, MarkdownDescription: "The bytes of the stored object."},
 		"data_size":    schema.Int64Attribute{Computed: true, MarkdownDescription: "The bytes of the files or dump in it."},
 		"sha256":       resultText("The hash of the stored object."),
+		"direct":       resultFlag("Whether its data is a server's own files, which agecask neither encrypted nor hashed. It is then never proven, and never `latest`."),
 		"manual":       resultFlag("Whether a person asked for it."),
 		"held":         resultFlag("Whether it is on hold."),
 		"proven":       resultFlag("Whether its signature and the audit trail prove who made it."),

@@ -44,7 +44,7 @@ func (a *app) verify() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			passed := "proven; size and SHA-256 match"
+			passed := l.Verified()
 			if len(f.identities) > 0 {
 				passed += "; decrypts; every member matches SHA256SUMS"
 			}

@@ -110,7 +110,7 @@ func state(s catalog.Summary) string {
 		}
 	}
 	for _, c := range s.Copies {
-		if c.Status != catalog.Good && s.Proven {
+		if c.Status != catalog.Good && (s.Proven || s.Direct) {
 			words = append(words, string(c.Status)+" in "+c.Destination)
 		}
 	}

@@ -91,7 +91,7 @@ func (a *app) locate(ctx context.Context, f readFlags, id string) (located, erro
 	if l.Artifact, err = artifacts.Get(ctx, id); err != nil {
 		return l, err
 	}
-	if l.Proof.Standing != catalog.Proven {
+	if !l.Proof.Genuine() {
 		return l, fmt.Errorf("artifact %s is not proven: %s", id, l.Proof.Reason)
 	}
 	err = a.onSite(w, nil, func(site *runner.Site) error {

@@ -58,11 +58,11 @@ func (a *app) restore() *cobra.Command {
 	flags.StringVar(&f.wish.Target, "target", "", "the declared source to restore with (default the backup's own)")
 	flags.BoolVar(&f.wish.Swap, "swap", false, "replace the target's live path, and keep the old data as --into")
 	flags.StringArrayVar(&f.wish.Recipients, "recipient", nil, "a public `KEY` that the backup must be encrypted to; may be repeated")
-	flags.BoolVar(&f.wish.AllowUnverified, "allow-unverified", false, "override missing proof; needs --recipient")
+	flags.BoolVar(&f.wish.AllowUnverified, "allow-unverified", false, "override missing proof, or with --from accept a direct backup; needs --recipient")
 	flags.BoolVar(&f.wish.AllowUnaudited, "allow-unaudited", false, "go on even if the override cannot be written to the audit trail")
 	flags.StringVar((*string)(&f.wish.ValidFor), "valid-for", "", "how long the review holds (default 10m)")
 	flags.StringVar(&f.requestID, "request-id", "", "your key for this one restore; given again, it rejoins and never repeats")
-	for _, needsStore := range []string{"target", "swap", "recipient", "allow-unverified", "allow-unaudited", "valid-for", "request-id"} {
+	for _, needsStore := range []string{"target", "swap", "allow-unaudited", "valid-for", "request-id"} {
 		command.MarkFlagsMutuallyExclusive("from", needsStore)
 	}
 	return a.withConfig(command)
@@ -92,7 +92,7 @@ func (a *app) restoreFrom(ctx context.Context, f restoreFlags) error {
 	if o.Into = into; err != nil {
 		return usagef("--into: %w", err)
 	}
-	r, err := review.ForStoreless(l.Facts, l.Sidecar, settings, o, a.actor())
+	r, err := review.ForStoreless(l.Artifact, settings, o, a.actor())
 	if err != nil {
 		return usageError{err}
 	}
@@ -100,6 +100,8 @@ func (a *app) restoreFrom(ctx context.Context, f restoreFlags) error {
 		return err
 	}
 	err = a.reading(l, f.readFlags, func(stored restore.Stored) error {
+		from, _ := spec.ParseDestinationURL(f.from) // locate has read it
+		stored.Env.Destinations = []spec.Destination{from}
 		target, err := engines.Open(settings, stored.Env)
 		if err != nil {
 			return err

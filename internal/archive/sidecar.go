@@ -108,6 +108,7 @@ type Contents struct {
 	DataMembers int64         `json:"data_members"`
 	Index       ClosingMember `json:"index"`
 	Checksums   ClosingMember `json:"checksums"`
+	Tree        Tree          `json:"tree,omitzero"`
 }
 
 // ClosingMember locates a member that starts a block, in the decrypted gzip stream.
@@ -157,7 +158,7 @@ func ParseSidecar(data []byte) (Sidecar, error) {
 	}
 	err := errors.Join(spec.CheckID(s.ID), spec.CheckName(s.Workspace), spec.CheckName(s.Schedule),
 		spec.CheckName(s.Source), spec.CheckName(s.Runner), spec.CheckName(string(s.Engine)))
-	if err != nil || s.Size <= 0 || s.DataSize < 0 || !s.SHA256.Valid() {
+	if err != nil || s.Size <= 0 || s.DataSize < 0 || s.Tree.Size < 0 || s.Tree.ListingSize < 0 || !s.SHA256.Valid() {
 		return s, errors.New("the sidecar has a malformed name, size or hash")
 	}
 	if s.Key != s.Stem().Object() || !strings.HasPrefix(s.ID, s.CreatedAt.UTC().Format("20060102T150405Z")) {

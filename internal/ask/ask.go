@@ -84,6 +84,9 @@ func ToAccept(ctx context.Context, w store.Workspace, name string) (string, erro
 	}
 	_, passedOver, err := artifacts.Latest(ctx, spec.Selector{Schedule: name})
 	for _, a := range passedOver {
+		if a.Counts() {
+			break
+		}
 		if a.Suspect != "" {
 			return a.ID, nil
 		}

@@ -4,6 +4,7 @@ package backup
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -29,26 +30,44 @@ type run struct {
 	started time.Time
 	targets []*target
 	notes   queue.Notes
+
+	// The rest is for a dump that a server makes on its own.
+	idle    Idle
+	source  spec.Source
+	resumed bool
+	// former are the targets of the process that was resumed, until this one has its own.
+	former []*target
 }
 
 // Run makes the backup of a claimed run that has begun, prunes after it, and frees the slot.
 // An error means that the store has no result yet, and Recover must follow.
-func Run(ctx context.Context, p *runner.Process, set declared.Set, job declared.Job, claim *queue.Claim) error {
+func Run(ctx context.Context, p *runner.Process, set declared.Set, job declared.Job, claim *queue.Claim, idle Idle) error {
+	return (&run{Process: p, claim: claim, idle: idle}).perform(ctx, set, job)
+}
+
+func (r *run) perform(ctx context.Context, set declared.Set, job declared.Job) error {
+	p, claim := r.Process, r.claim
 	ctx, stopWatching := queue.WatchCancel(ctx, p.Workspace, claim.Run.ID, claim.Run.Actor, job.Record.Last().Actor)
 	defer stopWatching()
 	ctx, stopGuarding := claim.Watch(ctx)
 	defer stopGuarding()
 	limit := job.Schedule.TimeLimit()
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the run took longer than its timeout of %s", limit))
+	ctx, cancel := context.WithDeadlineCause(ctx, claim.Run.StartedAt.Add(limit), fmt.Errorf("the run took longer than its timeout of %s", limit))
 	defer cancel()
 
-	r := &run{Process: p, claim: claim, started: time.Now()}
+	r.started, r.source = time.Now(), job.Source
 	err := cmp.Or(context.Cause(ctx), p.AdmitJob(set, job))
 	if err == nil {
 		err = p.WithEnv(set, &r.notes, func(env engine.Env) error { return r.write(ctx, job, env) })
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
+	}
+	if errors.Is(err, queue.ErrInterrupted) && claim.Intent.Delegation.Errand != "" {
+		return ErrSuspended
+	}
+	if r.targets == nil {
+		r.targets = r.former
 	}
 	return r.conclude(ctx, err, func() { r.prune(ctx, job) })
 }
@@ -66,6 +85,7 @@ func (r *run) prune(ctx context.Context, job declared.Job) {
 }
 
 func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error {
+	env.Errand.ID = cmp.Or(r.claim.Intent.Delegation.Errand, env.Errand.ID)
 	source, err := r.OpenSource(job.Source, env)
 	if err != nil {
 		return err
@@ -79,12 +99,25 @@ func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error
 	}
 	origin := r.origin(job, dump)
 	r.claim.Intent = queue.Intent{Stem: origin.Stem(), Entry: catalog.Entry{ID: origin.ID, Series: job.Series()}}
+	server, delegates := source.(engine.Delegator)
+	if delegates {
+		r.claim.Intent.Delegation = queue.Delegation{Errand: env.Errand.ID, SourceRevision: job.SourceRevision}
+	}
 	for _, d := range job.Destinations {
 		bucket, err := r.Bucket(ctx, d)
-		r.targets = append(r.targets, &target{replica.New(bucket, d, origin.Stem()), d, false, err})
+		t := &target{replica.New(bucket, d, origin.Stem()), d, false, err}
+		t.Direct = job.Source.IsDirect()
+		t.written = t.Direct && r.resumed
+		r.targets = append(r.targets, t)
 	}
 	if err := r.saveIntent(ctx); err != nil {
 		return err
+	}
+	var tree archive.Tree
+	if delegates {
+		if tree, err = r.delegate(ctx, job, server, &dump); err != nil {
+			return err
+		}
 	}
 
 	meter, stopPublishing := r.publishProgress(ctx, dump.Estimate)
@@ -100,6 +133,9 @@ func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error
 	})
 	if err != nil {
 		return err
+	}
+	if contents.Tree = tree; contents.Direct() {
+		contents.DataSize = tree.Size
 	}
 	meter.verifying.Store(true)
 	err = r.each(ctx, func(ctx context.Context, own *replica.Replica, d spec.Destination, progress io.Writer) error {
@@ -127,8 +163,12 @@ func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error
 func (r *run) origin(job declared.Job, dump engine.Dump) archive.Origin {
 	run := &r.claim.Run
 	created := run.StartedAt
-	if run.Artifact = run.ID; run.Manual { // its id is as old as the request
+	switch {
+	case r.resumed:
+	case run.Manual: // its id is as old as the request
 		run.Artifact = store.NewID(created)
+	default:
+		run.Artifact = run.ID
 	}
 	versions := map[string]string{"agecask": version.Number}
 	maps.Copy(versions, dump.Versions)
@@ -180,7 +220,7 @@ func (r *run) saveIntent(ctx context.Context) error {
 	for _, t := range r.targets {
 		stored := t.Copy
 		if t.err != nil {
-			stored = catalog.Copy{Destination: t.Destination, Location: t.Location, Status: catalog.Pending, Reason: t.err.Error()}
+			stored = catalog.Copy{Destination: t.Destination, Location: t.Location, Direct: t.Direct, Status: catalog.Pending, Reason: t.err.Error()}
 		}
 		entry.Copies = append(entry.Copies, stored)
 	}

@@ -22,6 +22,7 @@ import (
 // conclude commits a backup that has a complete copy, or else removes all that
 // the run wrote, and records the result. Copies that failed are left to upkeep.
 func (r *run) conclude(ctx context.Context, failure error, afterSuccess func()) (err error) {
+	r.endErrand(ctx, failure)
 	result, hookFailure := &r.claim.Run, r.after(ctx, failure)
 	switch {
 	case errors.Is(failure, queue.ErrLeaseLost):
@@ -99,19 +100,20 @@ func (r *run) commit(ctx context.Context) error {
 		}
 		return err
 	})
-	if result.Size, result.Suspect = sidecar.Size, entry.Suspect; err == nil && entry.Suspect != "" {
+	if result.Size, result.Suspect = sidecar.StoredSize(), entry.Suspect; err == nil && entry.Suspect != "" {
 		r.Record(ctx, audit.Event{Type: audit.BackupSuspect, Actor: result.Actor, Artifact: entry.ID, Schedule: sidecar.Schedule, Detail: entry.Suspect})
 	}
 	return err
 }
 
 // Recover ends the run of a process that died. If a sidecar that matches its
-// intent is in place, the backup is completed; otherwise the intent's keys are removed.
-func Recover(ctx context.Context, p *runner.Process, set declared.Set, claim *queue.Claim) error {
+// intent is in place, the backup is completed. One that a server was making is
+// resumed; otherwise the intent's keys are removed.
+func Recover(ctx context.Context, p *runner.Process, set declared.Set, claim *queue.Claim, idle Idle) error {
 	if claim.Run.Ended() {
 		return runner.Persist(ctx, claim.Finish)
 	}
-	r := &run{Process: p, claim: claim}
+	r := &run{Process: p, claim: claim, idle: idle}
 	intent := claim.Intent
 	for _, stored := range intent.Entry.Copies {
 		t := &target{Replica: &replica.Replica{Copy: stored, Stem: intent.Stem}, written: true}
@@ -135,7 +137,11 @@ func Recover(ctx context.Context, p *runner.Process, set declared.Set, claim *qu
 		return context.Cause(ctx)
 	}
 	if !slices.ContainsFunc(r.targets, func(t *target) bool { return t.err == nil }) {
-		return r.conclude(ctx, fmt.Errorf("%w, before the backup was complete", queue.ErrInterrupted), nil)
+		failure := fmt.Errorf("%w, before the backup was complete", queue.ErrInterrupted)
+		if intent.Delegation.Errand != "" {
+			return r.resume(ctx, set, failure)
+		}
+		return r.conclude(ctx, failure, nil)
 	}
 	r.notes.Add("the daemon stopped during the run, after the backup was complete")
 	return r.conclude(ctx, nil, func() {})

@@ -16,7 +16,7 @@ import (
 
 // before first records that the after hook is owed, so that it runs even if this process dies.
 func (r *run) before(ctx context.Context, source spec.Source) error {
-	if err := r.CheckHooks(source); err != nil {
+	if err := r.CheckHooks(source); err != nil || r.resumed {
 		return err
 	}
 	if source.After != "" {

@@ -54,7 +54,7 @@ func (r *run) publishProgress(ctx context.Context, guess func() int64) (_ *meter
 func (r *run) expectedSize(ctx context.Context, schedule string, guess func() int64) int64 {
 	if artifacts, err := catalog.Open(ctx, r.Workspace); err == nil {
 		for last, err := range artifacts.All(ctx, spec.Selector{Schedule: schedule}) {
-			if err == nil && last.Eligible() {
+			if err == nil && last.Counts() {
 				return last.Facts.DataSize
 			}
 			break

@@ -25,7 +25,7 @@ func suspicion(ctx context.Context, w store.Workspace, job declared.Job, now arc
 		if err != nil {
 			return "", err
 		}
-		if !last.Eligible() || last.Series != series && (last.Series != "" || last.Facts.Source != job.Source.Name) {
+		if !last.Counts() || last.Series != series && (last.Series != "" || last.Facts.Source != job.Source.Name) {
 			continue
 		}
 		was := humanize.IBytes(uint64(last.Facts.DataSize))

@@ -35,17 +35,20 @@ func (a Artifact) Suspicion() string {
 	return a.Suspect
 }
 
-// Listed reports whether the artifact is proven and has a good copy.
-func (a Artifact) Listed() bool { return a.Proof.Standing == Proven && a.Has(Good) }
+// Listed reports whether the artifact has a genuine sidecar and a good copy.
+func (a Artifact) Listed() bool { return a.Proof.Genuine() && a.Has(Good) }
+
+// Counts reports whether the artifact is a backup to retention and to its schedule's health.
+func (a Artifact) Counts() bool { return a.Listed() && a.Suspicion() == "" }
 
 // Eligible reports whether the artifact may be the latest.
-func (a Artifact) Eligible() bool { return a.Listed() && a.Suspicion() == "" }
+func (a Artifact) Eligible() bool { return a.Counts() && a.Proof.Standing == Proven }
 
 // ReadBackAt is when a good copy was last hashed again, or zero.
 func (a Artifact) ReadBackAt() time.Time {
 	var last time.Time
 	for _, c := range a.Copies {
-		if c.Status == Good && c.ReadBackAt.After(last) {
+		if c.Status == Good && !c.Direct && c.ReadBackAt.After(last) {
 			last = c.ReadBackAt
 		}
 	}

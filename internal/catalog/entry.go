@@ -38,6 +38,8 @@ type Copy struct {
 	Destination string        `json:"destination"`
 	Location    spec.Location `json:"location"`
 	Status      Status        `json:"status"`
+	// Direct is set for a copy that has a tree, which goes with it.
+	Direct bool `json:"direct,omitzero"`
 	// Reason says why the copy is not good.
 	Reason      string    `json:"reason,omitzero"`
 	DeletedBy   string    `json:"deleted_by,omitzero"`

@@ -21,6 +21,8 @@ const (
 	Contradicted Standing = iota
 	// Unverified lacks proof, which allow_unverified can override.
 	Unverified
+	// Signed has a sidecar that passes the whole rule, and data that the sidecar has no hash of.
+	Signed
 	Proven
 )
 
@@ -32,6 +34,9 @@ type Proof struct {
 	// Signer made a valid signature of the sidecar, if there is one.
 	Signer keys.PublicKey
 }
+
+// Genuine reports whether the sidecar is known to be the runner's own, which is all that keeping and deleting depend on.
+func (p Proof) Genuine() bool { return p.Standing >= Signed }
 
 func (p Proof) fail(standing Standing, format string, args ...any) Proof {
 	p.Standing, p.Reason = standing, fmt.Sprintf(format, args...)
@@ -57,6 +62,9 @@ func ProveBySignature(stem archive.Stem, text, signature string, trusted func(ke
 	}
 	if !trusted(p.Signer) {
 		return sidecar, p.fail(Unverified, "it is signed by an unknown key, %s", p.Signer)
+	}
+	if sidecar.Direct() {
+		return sidecar, p.fail(Signed, "it is a direct backup, whose data is neither encrypted nor hashed by agecask")
 	}
 	p.Standing = Proven
 	return sidecar, p
@@ -87,7 +95,7 @@ func (c *Catalog) prove(ctx context.Context, e Entry) (archive.Sidecar, Proof, e
 			return sidecar, p.fail(Contradicted, "its sidecar disagrees with record %d of runner %q in the audit trail", r.Sequence, r.Runner), nil
 		}
 	}
-	if p.Standing != Proven {
+	if !p.Genuine() {
 		return sidecar, p, nil
 	}
 	for _, r := range trusted {

@@ -43,7 +43,7 @@ func DecideNewest(job declared.Job, policy retention.Policy, artifacts []Artifac
 	accepted := false
 	for _, a := range artifacts {
 		if a.Series == series && a.Listed() && !accepted {
-			if accepted = a.Eligible(); a.Suspect != "" && stopped == "" {
+			if accepted = a.Counts(); a.Suspect != "" && stopped == "" {
 				stopped = fmt.Sprintf("pruning is stopped until the size recovers or someone runs: agecask accept %s", a.ID)
 			}
 		}
@@ -70,7 +70,7 @@ func DecideNewest(job declared.Job, policy retention.Policy, artifacts []Artifac
 
 func exemption(a Artifact, stored Copy, series digest.SHA256) string {
 	switch {
-	case a.Proof.Standing != Proven:
+	case !a.Proof.Genuine():
 		return "not proven: " + a.Proof.Reason
 	case a.Series == "":
 		return "adopted"

@@ -22,6 +22,7 @@ type Summary struct {
 	Manual    bool            `json:"manual"`
 	Held      bool            `json:"held"`
 	Proven    bool            `json:"proven"`
+	Direct    bool            `json:"direct"`
 	Suspect   bool            `json:"suspect"`
 	// Problem says why the artifact is unproven or suspect.
 	Problem    *string       `json:"problem"`
@@ -45,13 +46,20 @@ func unlessZero[T comparable](value T) *T {
 	return &value
 }
 
+func (a Artifact) problem() string {
+	if a.Proof.Standing == Signed && a.Suspicion() != "" {
+		return a.Proof.Reason + "; and it is suspect: " + a.Suspicion()
+	}
+	return cmp.Or(a.Proof.Reason, a.Suspicion())
+}
+
 // Summary returns what is shown of the artifact.
 func (a Artifact) Summary() Summary {
 	f := a.Facts
 	s := Summary{
 		ID: a.ID, Schedule: f.Schedule, Source: f.Source, Engine: f.Engine, CreatedAt: f.CreatedAt.Truncate(time.Second),
-		Size: f.Size, DataSize: f.DataSize, SHA256: f.SHA256, Manual: f.Manual, Held: len(a.Holds) > 0,
-		Proven: a.Proof.Standing == Proven, Suspect: a.Suspicion() != "", Problem: unlessZero(cmp.Or(a.Proof.Reason, a.Suspicion())),
+		Size: f.StoredSize(), Direct: f.Direct(), DataSize: f.DataSize, SHA256: f.SHA256, Manual: f.Manual, Held: len(a.Holds) > 0,
+		Proven: a.Proof.Standing == Proven, Suspect: a.Suspicion() != "", Problem: unlessZero(a.problem()),
 		ReadBackAt: unlessZero(a.ReadBackAt().Truncate(time.Second)), RestoredAt: unlessZero(a.RestoredAt.Truncate(time.Second)),
 		Copies: []CopySummary{},
 	}
@@ -96,4 +104,12 @@ func Paginate(artifacts iter.Seq2[Artifact, error], limit int, all bool) (Page, 
 		}
 	}
 	return page, nil
+}
+
+// Verified says what is known of a genuine artifact's copy that has been read without fault.
+func (a Artifact) Verified() string {
+	if a.Facts.Direct() {
+		return "signed, and not proven; its tree has every object at its size, and is not hashed"
+	}
+	return "proven; size and SHA-256 match"
 }

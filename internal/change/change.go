@@ -57,7 +57,7 @@ func Runner(ctx context.Context, w store.Workspace, before, after *spec.Runner) 
 // Destination is the Rule for destinations.
 func Destination(ctx context.Context, w store.Workspace, before, after *spec.Destination) ([]string, error) {
 	if after != nil {
-		if err := declared.CheckApart(*after, w.String()); err != nil {
+		if err := errors.Join(declared.CheckApart(*after, w.String()), checkStagings(ctx, w, *after)); err != nil {
 			return nil, err
 		}
 	}
@@ -105,6 +105,15 @@ func useOf(ctx context.Context, w store.Workspace, location spec.Location) (stri
 
 // Source is the Rule for sources.
 func Source(ctx context.Context, w store.Workspace, before, after *spec.Source) ([]string, error) {
+	warnings, err := costOfStaging(ctx, w, after)
+	if err != nil {
+		return nil, err
+	}
+	more, err := costOfMove(ctx, w, before, after)
+	return append(warnings, more...), err
+}
+
+func costOfMove(ctx context.Context, w store.Workspace, before, after *spec.Source) ([]string, error) {
 	if before == nil || after == nil || before.Place() == after.Place() {
 		return nil, nil
 	}
@@ -112,7 +121,11 @@ func Source(ctx context.Context, w store.Workspace, before, after *spec.Source) 
 	if count == 0 {
 		return nil, err
 	}
-	return []string{fmt.Sprintf("Source %q now points at other data. Its backups so far (%d) stay restorable, and leave retention: only agecask delete removes them.", before.Name, count)}, err
+	what := "now points at other data"
+	if before.IsDirect() != after.IsDirect() {
+		what = "changes its mode"
+	}
+	return []string{fmt.Sprintf("Source %q %s. Its backups so far (%d) stay restorable, and leave retention: only agecask delete removes them.", before.Name, what, count)}, err
 }
 
 // Schedule is the Rule for schedules.

@@ -139,7 +139,7 @@ func (c *check) scanDestinations(ctx context.Context, open blob.Opener) (map[spe
 			if f.Proof.Signer != "" && f.Has(catalog.Good) {
 				present[d.Location()][digest.Of(f.Sidecar)] = f.Hidden
 			}
-			if f.Proof.Standing != catalog.Proven || checker.Revoked(f.Proof.Signer) || f.Facts.Installation != c.workspace.Installation {
+			if !f.Proof.Genuine() || checker.Revoked(f.Proof.Signer) || f.Facts.Installation != c.workspace.Installation {
 				continue
 			}
 			if c.checkHead(f.Facts); !c.vouched[f.ID] && !f.Hidden {
@@ -158,7 +158,7 @@ func (c *check) checkCatalog(ctx context.Context, present map[spec.Location]hold
 		}
 		c.Artifacts++
 		delete(uncatalogued, a.ID)
-		if a.Proof.Standing != catalog.Proven {
+		if !a.Proof.Genuine() {
 			c.findf(a.ID, "%s is not proven: %s", a.ID, a.Proof.Reason)
 		}
 		if checker := c.catalog.Checker(); checker.Owns(a.Facts.Runner, a.Proof.Signer) {
@@ -183,7 +183,7 @@ func (c *check) checkCatalog(ctx context.Context, present map[spec.Location]hold
 func (c *check) checkCopy(a catalog.Artifact, stored catalog.Copy, seen holdings) {
 	hidden, there := seen[digest.Of(a.Sidecar)]
 	switch {
-	case a.Proof.Standing != catalog.Proven || stored.Status == catalog.Pending || stored.Status == catalog.Deleting:
+	case !a.Proof.Genuine() || stored.Status == catalog.Pending || stored.Status == catalog.Deleting:
 	case hidden:
 		c.findf(a.ID, "%s was deleted or overwritten in destination %q with no deletion recorded, and lasts only as long as the bucket keeps old versions", a.ID, stored.Destination)
 	case !there && (seen != nil || stored.Status == catalog.Missing):

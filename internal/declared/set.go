@@ -168,6 +168,9 @@ func (s Set) Job(schedule string) (job Job, err error) {
 		}
 		job.Destinations, job.Generation = append(job.Destinations, d), job.Generation+s.Destinations[name].Revision()
 	}
+	if err := job.Source.CheckDirect(job.Destinations); err != nil {
+		return job, err
+	}
 	job.Recipients = job.Schedule.Keys()
 	return job, cmp.Or(s.CheckActive(job.Schedule), s.recipientKeys.cover(job.Recipients))
 }

@@ -124,6 +124,8 @@ func (r *run) pick(ctx context.Context, artifacts *catalog.Catalog, d spec.Drill
 		switch {
 		case err != nil:
 			return a, err
+		case a.Counts() && a.Facts.Direct() && candidates == 0:
+			return a, fmt.Errorf("%s is a direct backup, which is restored only with allow_unverified, and so never by a drill", a.ID)
 		case !a.Eligible():
 		case !d.PicksAtRandom():
 			return a, nil

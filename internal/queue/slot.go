@@ -61,7 +61,8 @@ type OwedHook struct {
 // Intent is what a backup is about to write, so that another process can
 // finish it or remove exactly that.
 type Intent struct {
-	Stem archive.Stem `json:"stem,omitzero"`
+	Stem       archive.Stem `json:"stem,omitzero"`
+	Delegation Delegation   `json:"delegation,omitzero"`
 	// Entry grows into the catalogue's: copies first, then the sidecar, then the copies' verdicts.
 	Entry   catalog.Entry `json:"entry,omitzero"`
 	Scratch Scratch       `json:"scratch,omitzero"`

@@ -64,13 +64,16 @@ func (r *Replica) Upload(ctx context.Context, body io.Reader, estimate func() in
 	return err
 }
 
-// CheckSize checks that the object is there, and as long as it should be.
+// CheckSize checks that the object and those of any tree are there, and as long as they should be.
 func (r *Replica) CheckSize(ctx context.Context, contents archive.Contents) error {
 	stored, err := r.Bucket.Stat(ctx, r.object())
 	if err != nil {
 		return err
 	}
-	return contents.CheckSize(stored.Size)
+	if err := contents.CheckSize(stored.Size); err != nil || !contents.Direct() {
+		return err
+	}
+	return r.checkTree(ctx, contents.Tree)
 }
 
 // Range opens a part of the object.
@@ -169,6 +172,11 @@ func (r *Replica) refs() []blob.Ref {
 func (r *Replica) Remove(ctx context.Context) error {
 	for _, ref := range r.refs() {
 		if err := r.removeVersions(ctx, ref); err != nil {
+			return err
+		}
+	}
+	if r.Direct {
+		if err := r.removeTree(ctx); err != nil {
 			return err
 		}
 	}

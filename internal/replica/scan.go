@@ -69,7 +69,7 @@ func (s Scanner) Scan(ctx context.Context, prefix, id string) ([]Found, error) {
 	return found, nil
 }
 
-// Find returns the artifact that has an id and is proven. A copy of it under another schedule is not.
+// Find returns the artifact that has an id and a genuine sidecar. A copy of it under another schedule is not.
 func (s Scanner) Find(ctx context.Context, prefix, id string) (Found, error) {
 	if err := spec.CheckID(id); err != nil {
 		return Found{}, err
@@ -82,7 +82,7 @@ func (s Scanner) Find(ctx context.Context, prefix, id string) (Found, error) {
 		return Found{}, fmt.Errorf("%s holds no backup %s", s.Destination.Location(), id)
 	}
 	best := slices.MaxFunc(found, func(a, b Found) int { return cmp.Compare(a.Proof.Standing, b.Proof.Standing) })
-	if best.Proof.Standing != catalog.Proven {
+	if !best.Proof.Genuine() {
 		return Found{}, fmt.Errorf("artifact %s is refused: %s", id, best.Proof.Reason)
 	}
 	return best, nil
@@ -128,7 +128,7 @@ func (s Scanner) assemble(ctx context.Context, stem archive.Stem, versions map[s
 	template := catalog.Copy{Destination: s.Destination.Name, Location: s.Destination.Location()}
 	for _, sidecar := range sidecars {
 		for _, signature := range signatures {
-			if f.Proof.Standing == catalog.Proven {
+			if f.Proof.Genuine() {
 				break
 			}
 			if facts, proof := catalog.ProveBySignature(stem, sidecar.text, signature.text, s.Trusted); f.Sidecar == "" || proof.Standing > f.Proof.Standing {
@@ -138,12 +138,21 @@ func (s Scanner) assemble(ctx context.Context, stem archive.Stem, versions map[s
 		}
 	}
 	f.Suspect = f.Facts.Suspect
+	template.Direct = f.Facts.Direct()
 	objects := versions[stem.Object()]
 	f.Copies = candidates(template, f.Facts.Contents, objects)
 	if f.Has(catalog.Good) && !slices.ContainsFunc(objects, func(o blob.Object) bool { return !o.Hidden && o.Size == f.Facts.Size }) {
 		f.Hidden = true
 	}
-	return f, nil
+	if !template.Direct || !f.Proof.Genuine() || !f.Has(catalog.Good) {
+		return f, nil
+	}
+	err = (&Replica{template, s.Bucket, stem}).checkTree(ctx, f.Facts.Tree)
+	if status, isVerdict := Verdict(err); isVerdict {
+		template.Status, template.Reason = status, err.Error()
+		f.Copies, err = []catalog.Copy{template}, nil
+	}
+	return f, err
 }
 
 // candidates puts the oldest version first: an overwrite comes after the original.

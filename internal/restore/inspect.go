@@ -69,7 +69,7 @@ func (s Stored) Verify(ctx context.Context, r *replica.Replica) error {
 		return err
 	}
 	s.Copies = []*replica.Replica{r}
-	staged, err := s.stage(ctx)
+	staged, _, err := s.stage(ctx)
 	if err != nil {
 		return err
 	}

@@ -54,13 +54,16 @@ func (j Job) Run(ctx context.Context) error {
 	if err := j.Target.CheckTarget(ctx, j.Options, j.Sidecar); err != nil {
 		return err
 	}
-	staged, err := j.stage(ctx)
+	staged, from, err := j.stage(ctx)
 	if err != nil {
 		return err
 	}
 	defer staged.Close()
 	if err := archive.Authenticate(j.reader(ctx, staged, "checking"), j.Identities); err != nil {
 		return err
+	}
+	if j.Sidecar.Direct() {
+		load.Direct = &engine.Direct{Folder: from.Tree(), Location: from.Location}
 	}
 	load.Open = func() (*archive.Reader, error) { return archive.Open(j.reader(ctx, staged, "loading"), j.Identities) }
 	return j.Target.Load(ctx, load)
@@ -138,12 +141,13 @@ func (s Stored) report(r *replica.Replica, err error) {
 }
 
 // stage downloads the ciphertext, so that what is loaded is what was checked.
-func (s Stored) stage(ctx context.Context) (*os.File, error) {
+func (s Stored) stage(ctx context.Context) (staged *os.File, from *replica.Replica, err error) {
 	if err := s.checkStagingRoom(s.Sidecar.Size); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	path := s.Env.Scratch.NewPath()
-	err := s.firstGood(ctx, func(r *replica.Replica) error {
+	err = s.firstGood(ctx, func(r *replica.Replica) error {
+		from = r
 		f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 		if err != nil {
 			return final{err}
@@ -153,10 +157,10 @@ func (s Stored) stage(ctx context.Context) (*os.File, error) {
 		}
 		return err
 	})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		staged, err = os.Open(path)
 	}
-	return os.Open(path)
+	return staged, from, err
 }
 
 func (s Stored) reader(ctx context.Context, staged *os.File, phase string) io.Reader {

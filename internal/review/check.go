@@ -43,8 +43,8 @@ func findTarget(ctx context.Context, w store.Workspace, name string) (spec.Sourc
 	return source, target, err
 }
 
-// admit applies the options to an artifact's proof, and returns the proof that they override.
-func admit(a catalog.Artifact, o spec.RestoreOptions) (unverified string, err error) {
+// override applies the options to an artifact's proof, and returns the proof that they override.
+func override(a catalog.Artifact, o spec.RestoreOptions) (unverified string, err error) {
 	if a.Proof.Standing == catalog.Contradicted {
 		return "", refusef("artifact %s is refused, and no option overrides that: %s", a.ID, a.Proof.Reason)
 	}
@@ -59,10 +59,15 @@ func admit(a catalog.Artifact, o spec.RestoreOptions) (unverified string, err er
 	if a.Proof.Standing != catalog.Proven && !o.AllowUnverified {
 		return "", refusef("artifact %s is not proven: %s; if you trust it all the same, set allow_unverified and recipients", a.ID, a.Proof.Reason)
 	}
-	if !a.Has(catalog.Good) {
+	return a.Proof.Reason, nil
+}
+
+// admit is override for an artifact that must also have a good copy.
+func admit(a catalog.Artifact, o spec.RestoreOptions) (unverified string, err error) {
+	if unverified, err = override(a, o); err == nil && !a.Has(catalog.Good) {
 		return "", refusef("artifact %s has no good copy: the one in destination %q is %s", a.ID, a.Copies[0].Destination, a.Copies[0].Status)
 	}
-	return a.Proof.Reason, nil
+	return unverified, err
 }
 
 // Checked is a review that holds now.

@@ -78,6 +78,8 @@ func choose(ctx context.Context, artifacts *catalog.Catalog, wish spec.Restore) 
 		return catalog.Artifact{}, err
 	case latest != nil:
 		return *latest, nil
+	case len(passedOver) > 0 && passedOver[0].Proof.Standing == catalog.Signed:
+		return catalog.Artifact{}, refusef("a direct backup is never taken as the latest; to restore the newest, set artifact = %q, allow_unverified and recipients", passedOver[0].ID)
 	case len(passedOver) > 0:
 		return catalog.Artifact{}, refusef("no backup that matches is proven, undamaged and above suspicion; the newest, %s, is not: %s", passedOver[0].ID, shortcoming(passedOver[0]))
 	}
@@ -94,10 +96,16 @@ func shortcoming(a catalog.Artifact) string {
 	return "it has no good copy"
 }
 
-func (r *Review) warnOfArtifact(a catalog.Artifact) {
-	if r.Unverified != "" {
+func (r *Review) warnOfProof(a catalog.Artifact) {
+	if a.Proof.Standing == catalog.Signed {
+		r.warnf("UNVERIFIED: %s. Anyone who can write the destination could have changed its rows.", r.Unverified)
+	} else if r.Unverified != "" {
 		r.warnf("UNVERIFIED: %s. Anyone who can write the destination could have made this backup.", r.Unverified)
 	}
+}
+
+func (r *Review) warnOfArtifact(a catalog.Artifact) {
+	r.warnOfProof(a)
 	if r.Options.AllowUnaudited {
 		r.warnf("The restore goes ahead even if the audit trail cannot be written.")
 	}
@@ -126,7 +134,7 @@ func (r *Review) warnOfNewer(ctx context.Context, artifacts *catalog.Catalog, ch
 		}
 		if a.Suspicion() != "" {
 			r.warnf("The newer backup %s is suspect: %s.", a.ID, a.Suspicion())
-		} else if !a.Eligible() {
+		} else if !a.Counts() {
 			r.warnf("The newer backup %s cannot be used: %s.", a.ID, shortcoming(a))
 		} else if good == "" {
 			good = a.ID

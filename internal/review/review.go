@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/digest"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 )
@@ -83,7 +84,7 @@ type Artifact struct {
 }
 
 func pin(s archive.Sidecar, text string) Artifact {
-	return Artifact{s.ID, s.Schedule, s.Source, s.Engine, s.CreatedAt, s.Size, s.SHA256, digest.Of(text), s.Recipients, s.Covers, s.LeavesOut}
+	return Artifact{s.ID, s.Schedule, s.Source, s.Engine, s.CreatedAt, s.StoredSize(), s.SHA256, digest.Of(text), s.Recipients, s.Covers, s.LeavesOut}
 }
 
 // Target pins the source whose runner and settings do the restore.
@@ -150,15 +151,19 @@ func (r Refusal) Error() string { return string(r) }
 
 func refusef(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
 
-// ForStoreless reviews a restore from a destination alone, of an artifact that its signature proves.
-func ForStoreless(sidecar archive.Sidecar, text string, target spec.Settings, o spec.RestoreOptions, actor Actor) (Review, error) {
+// ForStoreless reviews a restore from a destination alone, of an artifact whose signature is genuine.
+func ForStoreless(a catalog.Artifact, target spec.Settings, o spec.RestoreOptions, actor Actor) (Review, error) {
 	r := begin(o, actor, 0)
-	r.Artifact, r.Target.Location = pin(sidecar, text), target.Location()
+	r.Artifact, r.Target.Location = pin(a.Facts, a.Sidecar), target.Location()
 	if err := o.Validate().Err(); err != nil {
 		return r, err
 	}
 	var err error
+	if r.Unverified, err = override(a, o); err != nil {
+		return r, err
+	}
 	r.Warnings, err = o.Review(target, nil)
+	r.warnOfProof(a)
 	r.Warnings = append(r.Warnings, "Without a store, the signature alone proves this backup, and the restore is not written to any audit trail.")
 	return r, err
 }

@@ -28,6 +28,9 @@ func (ClickHouse) Engine() EngineName { return "clickhouse" }
 // Location implements Settings.
 func (h ClickHouse) Location() string { return h.Server() + "/" + h.Database }
 
+// DatabaseName implements OnServer.
+func (h ClickHouse) DatabaseName() string { return h.Database }
+
 // Server implements Settings.
 func (h ClickHouse) Server() string {
 	u, err := url.Parse(h.URL)

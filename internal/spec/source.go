@@ -78,7 +78,13 @@ func (s Source) Settings() Settings { return s.blocks()[0] }
 
 // Place is the location of a validated source. It includes the runner where
 // the same words mean other data on another host, as a path or localhost does.
-func (s Source) Place() string { return s.qualified(s.Settings().Location()) }
+func (s Source) Place() string {
+	place := s.qualified(s.Settings().Location())
+	if s.IsDirect() { // or backups that are never proven would age out those that are
+		place += " (direct)"
+	}
+	return place
+}
 
 // ServerPlace is Place for the source's server.
 func (s Source) ServerPlace() string { return s.qualified(s.Settings().Server()) }

@@ -133,3 +133,9 @@ func (s Source) CheckDirect(destinations []Destination) error {
 	}
 	return nil
 }
+
+// HasStaging reports whether a validated source's data passes through a bucket of its own.
+func (s Source) HasStaging() bool {
+	_, _, ok := s.staging()
+	return ok
+}

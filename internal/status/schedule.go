@@ -73,7 +73,7 @@ func findingsOf(name string, jobErr error, slot queue.Slot, passedOver []catalog
 		findings = append(findings, about(name, Blocked, spec.EventFailure, jobErr.Error()))
 	case slot.Failing:
 		findings = append(findings, about(name, Failing, spec.EventFailure, slot.LastFailure.Error))
-	case len(passedOver) > 0 && passedOver[0].Proof.Standing != catalog.Proven:
+	case len(passedOver) > 0 && !passedOver[0].Proof.Genuine():
 		findings = append(findings, about(name, Failing, spec.EventFailure, fmt.Sprintf("%s is not proven: %s", passedOver[0].ID, passedOver[0].Proof.Reason)))
 	}
 	if i := slices.IndexFunc(passedOver, catalog.Artifact.Listed); i >= 0 {
@@ -102,7 +102,7 @@ type times struct{ CreatedAt, FinishedAt time.Time }
 func (b *backups) complete() bool { return b.latest != nil && len(b.newest) == len(b.wanted) }
 
 func (b *backups) consider(a catalog.Artifact) {
-	if !a.Eligible() {
+	if !a.Counts() {
 		if b.latest == nil {
 			b.passedOver = append(b.passedOver, a)
 		}
@@ -132,7 +132,7 @@ func findBackups(ctx context.Context, artifacts *catalog.Catalog, set declared.S
 			return nil
 		}
 		a, err := artifacts.Judged(ctx, id)
-		if err == nil && a.Facts.Schedule == schedule.Name && a.Eligible() {
+		if err == nil && a.Facts.Schedule == schedule.Name && a.Counts() {
 			found.consider(a)
 		}
 		if errors.Is(err, catalog.ErrUnknown) || errors.Is(err, store.ErrBadRecord) {

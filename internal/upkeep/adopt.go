@@ -82,7 +82,7 @@ func (k *keeper) adopt(ctx context.Context, adoption Adoption, f replica.Found, 
 	if err != nil && !errors.Is(err, catalog.ErrUnknown) {
 		return "", "", err
 	}
-	catalogued, proven := err == nil, f.Proof.Standing == catalog.Proven
+	catalogued, proven := err == nil, f.Proof.Genuine()
 	switch {
 	case f.Proof.Standing == catalog.Contradicted || !proven && !adoption.Unverified && !catalogued:
 		return Refused, f.Proof.Reason, nil
@@ -100,7 +100,7 @@ func (k *keeper) adopt(ctx context.Context, adoption Adoption, f replica.Found, 
 		return "", "", err
 	}
 
-	if proven && known.Proof.Standing != catalog.Proven {
+	if proven && !known.Proof.Genuine() {
 		event := audit.Event{
 			Type: audit.BackupAdopted, Actor: adoption.Actor, Artifact: f.ID, Schedule: f.Facts.Schedule,
 			Destination: adoption.Destination.Name, Backup: audit.BackupOf(f.Facts, f.Sidecar, f.Proof.Signer),
@@ -126,7 +126,7 @@ func (k *keeper) adopt(ctx context.Context, adoption Adoption, f replica.Found, 
 			return Known, "", nil
 		}
 	}
-	if !proven && known.Proof.Standing != catalog.Proven {
+	if !proven && !known.Proof.Genuine() {
 		return Unproven, f.Proof.Reason, err
 	}
 	return Adopted, "", err

@@ -80,7 +80,7 @@ func (k *keeper) inspect(ctx context.Context, a catalog.Artifact, stored catalog
 // restoreSidecar puts back a sidecar or signature, which the worst day depends on.
 func (k *keeper) restoreSidecar(ctx context.Context, a catalog.Artifact, r *replica.Replica, d spec.Destination) error {
 	err := r.Confirm(ctx, a.Entry, d.Readable())
-	if _, isVerdict := replica.Verdict(err); !isVerdict || a.Proof.Standing != catalog.Proven {
+	if _, isVerdict := replica.Verdict(err); !isVerdict || !a.Proof.Genuine() {
 		return nil
 	}
 	return k.whilePinned(ctx, a, r.Location, func() error {
@@ -94,7 +94,7 @@ func (k *keeper) restoreSidecar(ctx context.Context, a catalog.Artifact, r *repl
 // uncover writes a hidden copy anew from its own earlier version, while the bucket still has that.
 func (k *keeper) uncover(ctx context.Context, a catalog.Artifact, r *replica.Replica, d spec.Destination) error {
 	hidden, err := r.Hidden(ctx)
-	if err != nil || !hidden || a.Proof.Standing != catalog.Proven {
+	if err != nil || !hidden || !a.Proof.Genuine() {
 		return err
 	}
 	if !d.Readable() {

@@ -64,7 +64,7 @@ func (k *keeper) removeLeftovers(ctx context.Context) error {
 func (k *keeper) removeLeftover(ctx context.Context, l leftover, failed map[spec.Location]bool) error {
 	// The slot is read first: a run reaches the catalogue before it lets go of that.
 	slot, err := queue.LoadSlot(ctx, k.Workspace, path.Base(path.Dir(string(l.Stem))))
-	if err != nil || slot.Active != nil && slot.Active.Intent.Stem == l.Stem && slot.Active.Intent.Entry.Sidecar != "" {
+	if err != nil || slot.Active != nil && slot.Active.Intent.Stem == l.Stem && (slot.Active.Intent.Entry.Sidecar != "" || slot.Active.Intent.Delegation.Errand != "") {
 		return err
 	}
 	_, err = catalog.Load(ctx, k.Workspace, l.Stem.ID())

@@ -41,7 +41,11 @@ func (k *keeper) responsibleFor(a catalog.Artifact) bool {
 func Waiting(ctx context.Context, p *runner.Process) (digest.SHA256, error) {
 	unsettled, err := catalog.Unsettled(ctx, p.Workspace)
 	leftovers, leftoverErr := p.Workspace.List(ctx, leftoversKey(p))
-	if err = errors.Join(err, leftoverErr); err != nil || len(unsettled)+len(leftovers) == 0 {
+	errands, errandErr := queue.AbandonedErrands(ctx, p.Workspace, p.Name())
+	for _, e := range errands {
+		leftovers = append(leftovers, e.ID)
+	}
+	if err = errors.Join(err, leftoverErr, errandErr); err != nil || len(unsettled)+len(leftovers) == 0 {
 		return "", err
 	}
 	return digest.Of(fmt.Sprint(unsettled, leftovers)), nil
@@ -66,7 +70,7 @@ func Run(ctx context.Context, p *runner.Process, set declared.Set, inspect bool,
 		}
 		err = errors.Join(err, catalog.Settle(ctx, p.Workspace, id))
 	}
-	return errors.Join(err, listErr, k.removeLeftovers(ctx))
+	return errors.Join(err, listErr, k.clearErrands(ctx), k.removeLeftovers(ctx))
 }
 
 // whilePinned writes to a copy, unless that has been marked for deletion.

@@ -22,14 +22,14 @@ func Verify(ctx context.Context, p *runner.Process, set declared.Set, id string,
 	if err != nil {
 		return err
 	}
-	if a.Proof.Standing != catalog.Proven {
+	if !a.Proof.Genuine() {
 		return fmt.Errorf("artifact %s is not proven: %s", id, a.Proof.Reason)
 	}
 	for _, stored := range a.Copies {
 		if copyErr := k.verify(ctx, a, stored); copyErr != nil {
 			err = errors.Join(err, fmt.Errorf("the copy in destination %q: %w", stored.Destination, copyErr))
 		} else {
-			notes.Add("the copy in destination %q is proven; size and SHA-256 match", stored.Destination)
+			notes.Add("the copy in destination %q is %s", stored.Destination, a.Verified())
 		}
 	}
 	return err

@@ -22,7 +22,7 @@ func enrich(t *testing.T, name string) {
 	)
 }
 
-// ClickHouse has no transaction over two tables, so TestBackupUnderWrites stands in for the suite's writes.
+// ClickHouse has no transaction over two tables, so TestBackupUnderWritesHoldsWholeInserts stands in for the suite's writes.
 func TestConformance(t *testing.T) {
 	settings := testenv.ClickHouse(t).Source(t, "")
 	enginetest.Conform(t, enginetest.Subject{

@@ -64,7 +64,7 @@ func (s separation) apply(statement string) (_, change string) {
 	copied := 0
 	for i := range tokens {
 		rest := tokens[i:]
-		if follows(rest, "AS", "SELECT") || follows(rest, "AS", "WITH") {
+		if follows(rest, "AS") { // a view's query
 			break
 		}
 		if isView && follows(rest, "TO", "", ".") && rest[1].value() != s.from {

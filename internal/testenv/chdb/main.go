@@ -24,6 +24,7 @@ const config = `<clickhouse>
 	<zookeeper><implementation>testkeeper</implementation></zookeeper>
 	<interserver_http_host>127.0.0.1</interserver_http_host>
 	<macros><shard>1</shard><replica>one</replica></macros>
+	<keeper_map_path_prefix>/maps</keeper_map_path_prefix>
 	<s3><use_environment_credentials>false</use_environment_credentials></s3>
 </clickhouse>`
 

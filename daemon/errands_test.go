@@ -1,0 +1,213 @@
+package daemon
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/agecask/terraform-provider-agecask/internal/ask"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/review"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/testenv"
+)
+
+// warehouse is a fixture with the ClickHouse source "events", whose server can be held up at its data files.
+type warehouse struct {
+	*fixture
+	server   testenv.ClickHouseServer
+	minio    testenv.S3Server
+	settings *spec.ClickHouse
+
+	held    atomic.Pointer[chan struct{}]
+	waiting atomic.Int32
+	// orders counts the BACKUP statements.
+	orders atomic.Int32
+}
+
+func newWarehouse(t *testing.T) *warehouse {
+	w := &warehouse{fixture: newFixture(t), server: testenv.ClickHouse(t), minio: testenv.MinIO(t)}
+	w.settings = w.server.Source(t, testenv.UniqueName("events"))
+	w.server.Run(t, "", "CREATE DATABASE "+w.settings.Database)
+	w.server.Run(t, w.settings.Database, "CREATE TABLE t (n UInt64) ENGINE = MergeTree ORDER BY n", "INSERT INTO t SELECT number FROM numbers(100)")
+	w.settings.URL = w.server.Proxy(t, func(_ http.ResponseWriter, statement string, passOn func()) {
+		if passOn(); strings.HasPrefix(statement, "BACKUP") {
+			w.orders.Add(1)
+		} else if strings.HasPrefix(statement, "KILL") {
+			w.release()
+		}
+	})
+	w.settings.Staging.ServerEndpoint = w.minio.Proxy(t, func(out http.ResponseWriter, r *http.Request, server http.Handler) {
+		if held := w.held.Load(); held != nil && strings.HasSuffix(r.URL.Path, "data.bin") {
+			w.waiting.Add(1)
+			<-*held
+			w.waiting.Add(-1)
+		}
+		server.ServeHTTP(out, r)
+	})
+	t.Cleanup(w.release)
+	w.declareSource()
+	return w
+}
+
+func (w *warehouse) declareSource() {
+	declare(w.fixture, spec.Source{Name: "events", Runner: "one", ClickHouse: w.settings})
+}
+
+func (w *warehouse) hold() { w.held.Store(new(make(chan struct{}))) }
+
+func (w *warehouse) release() {
+	if held := w.held.Swap(nil); held != nil {
+		close(*held)
+	}
+}
+
+func (w *warehouse) await(what string, done func() bool) {
+	w.t.Helper()
+	testenv.Eventually(w.t, what, done)
+}
+
+// serveHeld starts a daemon, and returns once the server is at work on the schedule "events".
+func (w *warehouse) serveHeld(options ...option) (stop func()) {
+	w.hold()
+	w.schedule("events", append(options, from("events"))...)
+	stop = w.serve()
+	w.await("the server", func() bool { return w.waiting.Load() > 0 })
+	return stop
+}
+
+func (w *warehouse) firstRun() queue.Run {
+	w.t.Helper()
+	w.await("the run's end", func() bool { runs := w.backups("events"); return len(runs) > 0 && runs[0].Ended() })
+	return w.backups("events")[0]
+}
+
+func (w *warehouse) staged() []string { return w.minio.Keys(w.t, w.settings.Staging.Bucket) }
+
+func (w *warehouse) expectCleared() {
+	w.t.Helper()
+	errands, err := w.w.List(ctx, w.w.Runner("errand").Child("one"))
+	staged := slices.DeleteFunc(w.staged(), func(key string) bool { return strings.Contains(key, "/probe/") }) // a probe may be under way
+	w.expect(err == nil && len(errands)+len(staged) == 0, "staging holds %q, and the errands %q are on record: %v", staged, errands, err)
+}
+
+func (w *warehouse) review(artifact string, o spec.RestoreOptions) review.Review {
+	r, err := review.Make(ctx, w.w, spec.Restore{Artifact: artifact, Target: "events", RestoreOptions: o}, review.NewActor(actor))
+	w.must(err)
+	return r
+}
+
+// submit asks for a restore whose request id is the new name.
+func (w *warehouse) submit(artifact string, o spec.RestoreOptions) string {
+	w.t.Helper()
+	o.Into = testenv.UniqueName("copy")
+	_, err := review.Submit(ctx, w.w, o.Into, w.review(artifact, o), review.NewActor(actor))
+	w.must(err)
+	return o.Into
+}
+
+func (w *warehouse) expectRestores(artifact string, o spec.RestoreOptions) {
+	w.t.Helper()
+	into := w.submit(artifact, o)
+	w.once()
+	w.expect(w.server.Run(w.t, into, "SELECT sum(n) FROM t") == "4950", "the copy has other rows")
+	w.expectCleared()
+}
+
+func TestRunThatWaitsForItsServerHoldsNoWorker(t *testing.T) {
+	w := newWarehouse(t)
+	w.config.Concurrency = 1
+	stop := w.serveHeld()
+	w.schedule("files")
+	w.await("the other backup", func() bool { return len(w.artifacts("files")) == 1 })
+	w.expectStatuses("events", queue.Running)
+	w.release()
+	w.expectRun(w.firstRun(), queue.Succeeded, "")
+	stop()
+	w.expectSound()
+	w.expectCleared()
+}
+
+func TestBackupIsResumedAfterAGracefulStop(t *testing.T) {
+	w := newWarehouse(t)
+	w.serveHeld()()
+	w.expectStatuses("events", queue.Running)
+	w.release()
+	w.once()
+	w.expectStatuses("events", queue.Succeeded)
+	w.expectRun(w.firstRun(), queue.Succeeded, "resumed")
+	w.expect(w.orders.Load() == 1, "the server was asked %d times", w.orders.Load())
+	w.expectKept(w.firstRun().Artifact)
+	w.expectRestores(w.latest(), spec.RestoreOptions{})
+}
+
+func TestUploadThatIsInterruptedIsResumedUnderAnotherID(t *testing.T) {
+	w := newWarehouse(t)
+	w.schedule("events", from("events"))
+	abort, interrupt := context.WithCancel(ctx)
+	w.fault = func(c call, proceed func() error) error {
+		if c.is("main", "Put", ".json.sig") {
+			interrupt()
+			return c.hang()
+		}
+		return proceed()
+	}
+	p := w.process()
+	w.expect(Once(ctx, abort, p) != nil, "the interrupted pass succeeded")
+	w.must(p.Stop(ctx))
+	w.fault = nil
+	w.once()
+	run := w.firstRun()
+	w.expectRun(run, queue.Succeeded, "resumed")
+	w.expect(run.Artifact != run.ID && w.orders.Load() == 1, "run %s made %s, with %d orders", run.ID, run.Artifact, w.orders.Load())
+	w.expectKept(run.Artifact)
+	w.expectCleared()
+}
+
+func TestBackupOfASourceThatIsGoneIsStoppedAndCleared(t *testing.T) {
+	w := newWarehouse(t)
+	w.serveHeld()()
+	undeclare[spec.Schedule](w.fixture, "events")
+	undeclare[spec.Source](w.fixture, "events")
+	w.once()
+	w.expectRun(w.firstRun(), queue.Interrupted, "cannot be resumed")
+	w.expectKept()
+	w.expectCleared()
+}
+
+func TestDeadlineSpansRestarts(t *testing.T) {
+	w := newWarehouse(t)
+	w.serveHeld()()
+	w.schedule("events", from("events"), paused, func(s *spec.Schedule) { s.Timeout = "1s" })
+	w.onceFails()
+	w.expectRun(w.firstRun(), queue.Failed, "timeout of 1s")
+	w.expectKept()
+	w.expectCleared()
+}
+
+func TestCancelledBackupLeavesNoPlaintext(t *testing.T) {
+	w := newWarehouse(t)
+	stop := w.serveHeld()
+	w.must(ask.Cancel(ctx, w.w, "events", actor))
+	w.expectRun(w.firstRun(), queue.Aborted, "")
+	stop()
+	w.expectKept()
+	w.expectCleared()
+}
+
+func TestStagingThatCannotBeDeletedIsReportedAndTriedAgain(t *testing.T) {
+	w := newWarehouse(t)
+	w.schedule("events", from("events"))
+	w.fault = failing("staging", "Delete", "/tree/")
+	w.onceFails()
+	w.expectRun(w.firstRun(), queue.Succeeded, "plaintext may remain")
+	problems := w.status().Problems
+	w.expect(len(problems) == 1 && strings.Contains(problems[0].Message, "plaintext may remain"), "status says %v", problems)
+	w.fault = nil
+	w.once()
+	w.expectCleared()
+	w.expect(w.status().Healthy(), "status still says %v", w.status().Problems)
+}
