@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/agecask/terraform-provider-agecask/internal/ask"
+	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/crosscheck"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
@@ -41,7 +42,7 @@ func (w directWarehouse) unverified() spec.RestoreOptions {
 }
 
 func (w directWarehouse) findings() []string {
-	report, err := crosscheck.Verify(ctx, w.w)
+	report, err := crosscheck.Verify(ctx, w.w, blob.Open)
 	w.must(err)
 	return append(report.Findings, report.Unchecked...)
 }

@@ -127,7 +127,11 @@ func (s S3Server) Keys(t testing.TB, bucket string) (keys []string) {
 	uploads, err := s.Client.ListMultipartUploads(t.Context(), &s3.ListMultipartUploadsInput{Bucket: &bucket})
 	Must(t, err)
 	for _, u := range uploads.Uploads {
-		keys = append(keys, *u.Key)
+		// Without a prefix, MinIO lists the uploads of every bucket.
+		own, err := s.Client.ListMultipartUploads(t.Context(), &s3.ListMultipartUploadsInput{Bucket: &bucket, Prefix: u.Key})
+		if Must(t, err); len(own.Uploads) > 0 {
+			keys = append(keys, *u.Key)
+		}
 	}
 	return keys
 }

@@ -125,7 +125,7 @@ func TestServerThatCannotWriteFailsInOurWords(t *testing.T) {
 
 func TestSyntaxErrorDoesNotRepeatTheKey(t *testing.T) {
 	f := newFixture(t)
-	statement := "BACKUP DATABASE TO TO S3('http://bucket', 'id', " + literal(testenv.SecretKey) + ")"
+	statement := fmt.Sprintf("BACKUP DATABASE d INTO S3('k', %s)", literal(testenv.SecretKey))
 	_, raw := f.server.Try("", statement)
 	enginetest.Equal(t, "the server repeats the key", strings.Count(raw.Error(), testenv.SecretKey) > 1, true)
 	_, err := f.open().(server).ask(t.Context(), 1, statement)
