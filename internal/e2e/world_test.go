@@ -156,7 +156,9 @@ type process struct {
 func (w *world) start(stdin, program string, args ...string) *process {
 	w.Helper()
 	p := &process{world: w, cmd: exec.Command(program, args...)}
+	environment.RLock()
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdin = w.dir, append(os.Environ(), w.env...), strings.NewReader(stdin)
+	environment.RUnlock()
 	if !strings.HasSuffix(program, w.cli) { // a plugin's socket needs a short path
 		p.cmd.Env = append(p.cmd.Env, "TMPDIR="+w.path("tmp"))
 	}
