@@ -134,7 +134,7 @@ func (s *faultyStore) Delete(ctx context.Context, key store.Key, expected store.
 	return s.try(ctx, "Delete", key, func() error { return s.Store.Delete(ctx, key, expected) })
 }
 
-// faultyBucket wraps a directory destination.
+// faultyBucket wraps a destination.
 type faultyBucket struct {
 	blob.Bucket
 	blob.Mountable
@@ -147,7 +147,12 @@ func (inject fault) openBucket(ctx context.Context, d spec.Destination) (blob.Bu
 	if err != nil {
 		return nil, err
 	}
-	return faultyBucket{bucket, bucket.(blob.Mountable), d.Name, inject}, nil
+	mountable, isDirectory := bucket.(blob.Mountable)
+	faulty := faultyBucket{bucket, mountable, d.Name, inject}
+	if !isDirectory {
+		return struct{ blob.Bucket }{faulty}, nil
+	}
+	return faulty, nil
 }
 
 func (b faultyBucket) Upload(ctx context.Context, u blob.Upload) (version string, err error) {
