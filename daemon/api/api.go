@@ -20,6 +20,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/access"
 	"github.com/agecask/terraform-provider-agecask/internal/apistore"
 	"github.com/agecask/terraform-provider-agecask/internal/token"
+	"github.com/agecask/terraform-provider-agecask/internal/version"
 )
 
 // maxBody is the limit on a request's body, other than a store's record.
@@ -150,6 +151,7 @@ func Handler(gate *access.Gate) http.Handler {
 		fail(w, apistore.Failure{Code: apistore.NoRoute, Message: "the API has no such method and path; see /v1/openapi.json"})
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set(apistore.Header, version.Number)
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		mux.ServeHTTP(w, request)

@@ -69,7 +69,7 @@ func (c *client) String() string { return c.base.String() }
 
 func (c *client) Scope() store.Scope { return c.scope }
 
-// call believes a refusal only in the API's own words: a proxy's 404 must not read as "nothing declared".
+// call believes only the API itself: a proxy's 404 must not read as "nothing declared".
 func (c *client) call(ctx context.Context, method, path string, query url.Values, body []byte, answer any) error {
 	address := c.base.JoinPath(path)
 	address.RawQuery = query.Encode()
@@ -91,22 +91,20 @@ func (c *client) call(ctx context.Context, method, path string, query url.Values
 	switch status := response.StatusCode; {
 	case err != nil:
 		return fmt.Errorf("the store %s broke off its answer: %w", c, err)
-	case answer == nil && status == http.StatusNoContent, answer != nil && status == http.StatusOK && decodeStrictly(text, answer) == nil:
-		return nil
-	case decodeStrictly(text, &failure) != nil || failure.Code == "":
+	case response.Header.Get(Header) == "":
 		return fmt.Errorf("the store %s answers %q, and not as agecask's API does; is this the address of daemon --listen?", c, response.Status)
+	case answer == nil && status == http.StatusNoContent:
+		return nil
+	case answer != nil && status == http.StatusOK:
+		return json.Unmarshal(text, answer)
+	case json.Unmarshal(text, &failure) != nil:
+		return fmt.Errorf("the store %s answers %q", c, response.Status)
 	case failure.Code == NotFound && method == http.MethodGet && path == RecordPath:
 		return store.ErrNotFound
 	case failure.Code == Conflict:
 		return store.ErrConflict
 	}
 	return fmt.Errorf("the store %s says: %w", c, failure)
-}
-
-func decodeStrictly(text []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(into)
 }
 
 func (c *client) Get(ctx context.Context, key store.Key) ([]byte, store.Version, error) {

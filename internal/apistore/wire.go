@@ -9,6 +9,9 @@ const (
 	NamesPath   = "/v1/store/names"
 )
 
+// Header marks every answer of the API, and holds the daemon's version.
+const Header = "Agecask-Version"
+
 // Record is a stored record.
 type Record struct {
 	Name    string        `json:"name"`
