@@ -41,7 +41,7 @@ func (*restoreReview) Schema(_ context.Context, _ datasource.SchemaRequest, resp
 			"valid_for":        dataText("How long the review can be applied, up to `7d`. Defaults to `10m`."),
 			"only":             entries("Restore only these paths, relative to the source's, or these tables."),
 			"swap":             option("For files and SQLite: put the restored data at the target's own path, and keep the old data as `into`."),
-			"keep_owners":      option("For PostgreSQL: restore owners and privileges."),
+			"keep_owners":      option("For PostgreSQL: restore owners and privileges. For MySQL: keep the definers."),
 			"jobs":             schema.Int64Attribute{Optional: true, MarkdownDescription: "For PostgreSQL: load over this many connections, up to 64. More than one is not one transaction, and stages the dump unencrypted."},
 			"recipients":       entries("Public keys that the backup must be encrypted to."),
 			"signers":          entries("Runner keys, one of which must have signed the backup. It only narrows."),

@@ -50,7 +50,7 @@ func (a *app) restore() *cobra.Command {
 	}
 	f.addIdentityTo(command)
 	flags := command.Flags()
-	flags.StringVar(&f.wish.Into, "into", "", "the new path or database; with --from, a path, COMMAND/NEW_NAME or postgres://USER@HOST:PORT/NEW_DATABASE")
+	flags.StringVar(&f.wish.Into, "into", "", "the new path or database; with --from, a path, COMMAND/NEW_NAME, or postgres:// or mysql://USER@HOST:PORT/NEW_DATABASE")
 	flags.StringArrayVar(&f.wish.Only, "only", nil, "restore only this path or table; may be repeated")
 	flags.BoolVar(&f.wish.KeepOwners, "keep-owners", false, "restore a database's owners and privileges")
 	flags.IntVar(&f.jobs, "jobs", 1, "load a PostgreSQL backup over this many connections; more than one is not one transaction")

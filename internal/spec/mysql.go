@@ -45,8 +45,8 @@ func (m MySQL) TLSMode() string {
 	return cmp.Or(m.SSLMode, "prefer")
 }
 
-// LockPatience is how long one lock is waited for.
-func (m MySQL) LockPatience() time.Duration { return m.LockTimeout.Or(5 * time.Minute) }
+// LockLimit is how long one lock is waited for.
+func (m MySQL) LockLimit() time.Duration { return m.LockTimeout.Or(5 * time.Minute) }
 
 func (m MySQL) address() string { return net.JoinHostPort(m.HostName(), m.PortNumber()) }
 
@@ -55,6 +55,9 @@ func (m MySQL) Location() string { return m.Server() + "/" + m.Database }
 
 // Server implements Settings.
 func (m MySQL) Server() string { return m.Kubernetes.where(m.address()) }
+
+// DatabaseName implements OnServer.
+func (m MySQL) DatabaseName() string { return m.Database }
 
 // Needs implements Settings.
 func (m MySQL) Needs() Needs {

@@ -164,6 +164,18 @@ func TestSourceRules(t *testing.T) {
 		`"exclude":["./"]`:                 ".exclude:",
 		`"exclude":["[a"]`:                 `.exclude: "[a" is not a pattern`,
 	}))
+	check[Source](t, `"name":"shop", "runner":"db", "mysql":{"host":"db", "database":"q3 report", "user":"backup"}`, inBlock("mysql", rules{
+		`"host":""`:             ".host: a value is required",
+		`"host":"db:3306"`:      ".host:",
+		`"database":"😀"`:        ".database:",
+		`"lock_timeout":"0s"`:   ".lock_timeout:",
+		`"sslmode":"REQUIRED"`:  ".sslmode:",
+		`"sslmode":"verify-ca"`: ": sslrootcert goes with",
+
+		`"sslmode":"require", "sslrootcert":"/ca"`:                          ": sslrootcert goes with",
+		`"sslmode":"verify-ca", "sslrootcert":$unknown`:                     "",
+		`"host":"", "kubernetes":{"namespace":"shop", "selector":"app=db"}`: "",
+	}))
 	check[Source](t, `"name":"shop", "runner":"db", "postgres":{"host":"db", "database":"q3 report", "user":"backup"}`, inBlock("postgres", rules{
 		`"host":"::1"`:                     "",
 		`"host":"/run/postgresql"`:         "",

@@ -193,7 +193,7 @@ func (c connection) command(ctx context.Context, program string, args ...string)
 func (c connection) session(ctx context.Context, database string, args ...string) *engine.Command {
 	args = slices.Concat(c.flavor.clientArgs, []string{
 		"--batch", "--skip-column-names", "--binary-mode", "--comments", "--local-infile=0", "--skip-reconnect", "--connect-timeout=15",
-		fmt.Sprintf("--init-command=SET SESSION lock_wait_timeout = %.0f", c.LockPatience().Seconds()),
+		fmt.Sprintf("--init-command=SET SESSION lock_wait_timeout = %.0f", c.LockLimit().Seconds()),
 	}, args)
 	if database != "" {
 		args = append(args, "--database="+database)

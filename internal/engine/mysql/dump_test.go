@@ -1,9 +1,7 @@
 package mysql
 
 import (
-	"bufio"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -102,17 +100,7 @@ func TestTableLockedForEverFailsTheRunAndLeavesNoSession(t *testing.T) {
 		f.LockTimeout = "1s"
 		dump, err := f.source().Prepare(t.Context())
 		must(t, err)
-		holder := db.Client(f.Database)
-		stdin, err := holder.StdinPipe()
-		must(t, err)
-		stdout, err := holder.StdoutPipe()
-		must(t, err)
-		must(t, holder.Start())
-		defer func() { must(t, stdin.Close()); must(t, holder.Wait()) }()
-		_, err = io.WriteString(stdin, "LOCK TABLES t WRITE; SELECT 'locked';\n")
-		must(t, err)
-		bufio.NewScanner(stdout).Scan()
-
+		f.holdLock(f.Database)
 		_, err = f.Pack(t.Context(), dump)
 		enginetest.WantError(t, err, "lock timeout", "lock_timeout")
 		testenv.Eventually(t, "the waiting session to end", func() bool {

@@ -1,6 +1,9 @@
 package mysql
 
 import (
+	"bufio"
+	"errors"
+	"io"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -72,6 +75,23 @@ func (f *fixture) copy(o spec.RestoreOptions) string {
 	o.Into = testenv.UniqueName("scratch")
 	must(f.t, f.Restore(f.source(), f.BackUp(f.source()), o))
 	return o.Into
+}
+
+// holdLock keeps the table t locked until the test ends.
+func (f *fixture) holdLock(database string) {
+	f.t.Helper()
+	holder := f.db.Client(database)
+	stdin, err := holder.StdinPipe()
+	must(f.t, err)
+	stdout, err := holder.StdoutPipe()
+	must(f.t, err)
+	must(f.t, holder.Start())
+	f.t.Cleanup(func() { must(f.t, errors.Join(stdin.Close(), holder.Wait())) })
+	_, err = io.WriteString(stdin, "LOCK TABLES t WRITE; SELECT 'locked';\n")
+	must(f.t, err)
+	if !bufio.NewScanner(stdout).Scan() {
+		f.t.Fatal("the table was not locked")
+	}
 }
 
 // wantRefusal holds that a restore fails and leaves nothing.

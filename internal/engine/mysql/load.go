@@ -64,7 +64,10 @@ func (s server) Load(ctx context.Context, job engine.Load) error {
 	if err != nil {
 		return err
 	}
-	t := translation{renaming{manifest.Settings[settingDatabase], o.Into, manifest.Settings[settingFolds] == "true"}, c.flavor, o.Only, o.KeepOwners}
+	t := translation{
+		renaming: renaming{manifest.Settings[settingDatabase], o.Into, manifest.Settings[settingFolds] == "true"},
+		flavor:   c.flavor, only: o.Only, keepDefiners: o.KeepOwners,
+	}
 	found, err := t.run(r.Dump(), io.Discard)
 	if err != nil {
 		return err
@@ -78,6 +81,7 @@ func (s server) Load(ctx context.Context, job engine.Load) error {
 	if err := c.create(ctx, job, manifest.Settings, found.definers); err != nil {
 		return err
 	}
+	t.passesSQL = len(found.dynamic) > 0
 	if err := c.load(ctx, t, r.Dump()); err != nil {
 		return err
 	}

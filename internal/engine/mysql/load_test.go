@@ -1,9 +1,12 @@
 package mysql
 
 import (
+	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/agecask/terraform-provider-agecask/internal/engine"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/enginetest"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/testenv"
@@ -23,9 +26,10 @@ CREATE TRIGGER commented AFTER UPDATE ON orders FOR EACH ROW DELETE FROM $db.log
 CREATE EVENT $db.sweep ON SCHEDULE EVERY 1 SECOND STARTS NOW() + INTERVAL 1 DAY DO INSERT INTO $db.log VALUES ('swept');
 DELIMITER //
 CREATE TRIGGER ended AFTER DELETE ON orders FOR EACH ROW DELETE FROM $db.log;//
-CREATE PROCEDURE dynamic() BEGIN SET @q = CONCAT('INSERT INTO $db.', 'log VALUES (''$db.example'')'); PREPARE s FROM @q; EXECUTE s; END//
+CREATE PROCEDURE dynamic(q TEXT) BEGIN SET @q = CONCAT(q, ' FROM $db.', 'orders'); PREPARE s FROM @q; EXECUTE s; END//
 SET sql_mode = 'ANSI_QUOTES'//
-CREATE PROCEDURE work() BEGIN UPDATE "$db".$db, "$db".log SET what = CONCAT(what, $db.id) WHERE what LIKE 'into%'; CALL $db.dynamic(); END//
+CREATE PROCEDURE work() BEGIN UPDATE "$db".$db, "$db".log SET what = CONCAT(what, $db.id) WHERE what LIKE 'into%';
+	CALL $db.dynamic('INSERT INTO $db.log SELECT ''$db.example'''); END//
 DELIMITER ;
 /*M! CREATE SEQUENCE tickets NOCACHE */;
 /*M! ALTER TABLE log ADD ticket INT DEFAULT NEXTVAL($db.tickets) INVISIBLE */;
@@ -116,6 +120,33 @@ func TestClientThatStopsEarlyIsNoSuccess(t *testing.T) {
 	f := newFixture(t, testenv.MariaDB(t), oneRow)
 	f.StandIn(f.db.ClientProgram, `case "$*" in *--unbuffered*) cat >/dev/null;; *) exec "$real" "$@";; esac`)
 	enginetest.WantError(t, f.Restore(f.source(), f.BackUp(f.source()), spec.RestoreOptions{Into: testenv.UniqueName("copy")}), "did not reach the end")
+}
+
+func TestRemoveEndsTheSessionsInThatDatabaseOnly(t *testing.T) {
+	onBoth(t, func(t *testing.T, db testenv.MySQLServer) {
+		f := newFixture(t, db, oneRow)
+		into := f.copy(spec.RestoreOptions{})
+		f.holdLock(into)
+		f.holdLock(f.Database)
+		must(t, f.source().(engine.Remover).Remove(t.Context(), into))
+		enginetest.Equal(t, "exists", db.Has(t, into), false)
+		equal(t, "sessions in the source", f.query("", "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE db = '$db' AND user = 'root'"), "1")
+	})
+}
+
+func TestCommandsInTheManifestLoadTheDump(t *testing.T) {
+	onBoth(t, func(t *testing.T, db testenv.MySQLServer) {
+		f := newFixture(t, db, triggerAndProcedure)
+		unpacked, want := f.StandIn(db.DumperProgram, `mkdir -p data/dump; "$real" "$@" | tee data/dump/1`), describe(t, db, f.Database)
+		dump, err := f.source().Prepare(t.Context())
+		must(t, err)
+		_, err = f.Pack(t.Context(), dump)
+		must(t, err)
+		f.query("", "DROP DATABASE $db")
+		client := fmt.Sprintf(`%s() { '%s' --no-defaults --socket='%s' --user=root "$@"; }`, filepath.Base(db.ClientProgram), db.ClientProgram, db.Socket)
+		enginetest.Shell(t, unpacked, client+"\n"+strings.ReplaceAll(strings.Join(dump.ByHand, "\n"), "ORIGINAL_NAME", f.Database))
+		equal(t, "contents", describe(t, db, f.Database), want)
+	})
 }
 
 func TestOnlyBringsWorkingTables(t *testing.T) {

@@ -98,6 +98,14 @@ func (s server) Remove(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	// A session outlives a killed client until its statement ends, and holds its locks.
+	sessions, err := c.column(ctx, "", "SELECT id FROM information_schema.PROCESSLIST WHERE CAST(db AS BINARY) = CAST("+literal(name)+" AS BINARY)")
+	if err != nil {
+		return err
+	}
+	for _, id := range sessions {
+		_, _ = c.ask(ctx, "", "KILL "+id) // it may have ended, or be another user's
+	}
 	_, err = c.ask(ctx, "", "DROP DATABASE IF EXISTS "+quote(name))
 	return err
 }

@@ -32,7 +32,9 @@ func (t *token) is(choices ...string) bool {
 	return (t.kind == word || t.kind == symbol) && slices.ContainsFunc(choices, func(choice string) bool { return strings.EqualFold(t.raw, choice) })
 }
 
-func (t *token) isName() bool { return t.kind == word || t.kind == quotedName }
+func (t *token) isName() bool {
+	return t.kind == quotedName || t.kind == word && strings.Trim(t.raw, "0123456789") != ""
+}
 
 func (t *token) name() string {
 	if t.kind == word {

@@ -14,6 +14,8 @@ type translation struct {
 	flavor       *flavor
 	only         []string
 	keepDefiners bool
+	// passesSQL is set once a routine is known to run texts, which its callers may hand it.
+	passesSQL bool
 }
 
 // contents is what a translation met.
@@ -70,7 +72,7 @@ func (t translation) run(dump io.Reader, out io.Writer) (contents, error) {
 	for delimiter := ";"; ; {
 		st, err := s.read()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure, not the end
-			fmt.Fprintf(w, "SELECT '%s'%s\n", markDone, delimiter)
+			fmt.Fprintf(w, "COMMIT%s\nSELECT '%s'%[1]s\n", delimiter, markDone) // the server may have autocommit off
 			return found, w.Flush()
 		}
 		if err != nil {
@@ -117,8 +119,9 @@ func (t translation) change(st statement, o object, found *contents) error {
 	if slices.Contains(t.flavor.namesInUTF8, o.kind) {
 		respellNames(st, o)
 	}
-	dynamic := slices.Contains([]string{"PROCEDURE", "EVENT", "PACKAGE"}, o.kind) && st.find("PREPARE", "IMMEDIATE") >= 0
-	err := t.apply(st, dynamic)
+	mayRunTexts := slices.Contains([]string{"PROCEDURE", "EVENT", "PACKAGE"}, o.kind)
+	dynamic := mayRunTexts && st.find("PREPARE", "IMMEDIATE") >= 0
+	err := t.apply(st, dynamic || mayRunTexts && t.passesSQL && st.find("CALL") >= 0)
 	if dynamic && t.from != t.to {
 		found.dynamic = append(found.dynamic, o.String())
 	}

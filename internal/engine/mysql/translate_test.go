@@ -56,6 +56,7 @@ func TestNamesInOtherSpellings(t *testing.T) {
 	}{
 		{renaming{"shop", "copy", true}, procedure("DELETE FROM SHOP.t"), "FROM `copy`.t"},
 		{renaming{"old", "copy", false}, procedure("DELETE FROM old.t WHERE x = old.x"), "FROM `copy`.t WHERE x = old.x"},
+		{renaming{"2026", "copy", false}, procedure("SELECT 2026.5 FROM `2026`.t"), "2026.5 FROM `copy`.t"},
 		{renaming{"a`b", "c`d", false}, procedure("DELETE FROM `a``b`.t"), "FROM `c``d`.t"},
 		{renaming{"café", "thé", false}, in("latin1", "DELETE FROM caf\xe9.t"), "FROM `th\xe9`.t"},
 		{renaming{"shop", "店", false}, in("latin1", "DELETE FROM shop.t"), "choose one in ASCII"},

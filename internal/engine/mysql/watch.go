@@ -28,7 +28,7 @@ func (o *watchedOutput) Read(p []byte) (int, error) {
 
 // enforceLockTimeout stands in for the option that the dumpers lack: they would wait a day, or a year.
 func (c connection) enforceLockTimeout(ctx context.Context, cancel context.CancelCauseFunc, output *watchedOutput) {
-	patience := c.LockPatience()
+	patience := c.LockLimit()
 	ticker := time.NewTicker(min(patience/2, 10*time.Second))
 	defer ticker.Stop()
 	for {

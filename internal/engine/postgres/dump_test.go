@@ -2,20 +2,12 @@ package postgres
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
-	"net"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/engine/enginetest"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
@@ -127,27 +119,13 @@ func TestTLSSettingsHoldForTheToolsToo(t *testing.T) {
 	enginetest.WantError(t, err, "unknown authority")
 }
 
-// newCertificate writes a self-signed server.crt and server.key in dir, and returns a copy of the first.
+// newCertificate writes a self-signed server.crt and server.key in dir, and returns another name of the first.
 func newCertificate(t *testing.T, dir string) string {
 	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: rand.Text()}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
-	}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
+	certificate, _, err := testenv.WriteCertificate(dir)
 	must(t, err)
 	root := filepath.Join(t.TempDir(), "root.crt")
-	for path, block := range map[string]*pem.Block{
-		root:                             {Type: "CERTIFICATE", Bytes: certificate},
-		filepath.Join(dir, "server.crt"): {Type: "CERTIFICATE", Bytes: certificate},
-		filepath.Join(dir, "server.key"): {Type: "PRIVATE KEY", Bytes: private},
-	} {
-		must(t, os.WriteFile(path, pem.EncodeToMemory(block), 0o600))
-	}
+	must(t, os.Link(certificate, root))
 	return root
 }
 
