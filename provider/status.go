@@ -3,7 +3,6 @@ package provider
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
@@ -27,7 +26,15 @@ type shownStatus struct {
 	Problems  []string        `json:"problems"`
 	Notices   []string        `json:"notices"`
 	Schedules []shownSchedule `json:"schedules"`
+	Drills    []shownDrill    `json:"drills"`
 	Runners   []status.Runner `json:"runners"`
+}
+
+type shownDrill struct {
+	Name     string       `json:"name"`
+	State    status.State `json:"state"`
+	Problem  string       `json:"problem,omitzero"`
+	PassedAt *time.Time   `json:"passed_at"`
 }
 
 type shownSchedule struct {
@@ -54,7 +61,7 @@ func (*statusSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp 
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "What `agecask status` shows, for a `check` block. A problem is a result, and not an error.",
 		Attributes: dataAttributes{
-			"schedule": dataText("Only this schedule and its runner. If it is not declared, that is a problem."),
+			"schedule": dataText("Only this schedule, its drills and its runner. If it is not declared, that is a problem."),
 			"healthy":  resultFlag("Whether `problems` is empty."),
 			"problems": texts("What needs a person."),
 			"notices":  texts("What may be worth a look."),
@@ -71,6 +78,12 @@ func (*statusSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp 
 					"overdue_at": resultText("When it needs a newer one."),
 					"overdue":    resultFlag("Whether that time has passed."),
 				}),
+			}),
+			"drills": objects("In order of their names.", dataAttributes{
+				"name":      resultText("The drill's name."),
+				"state":     resultText("As for a schedule."),
+				"problem":   resultText("The cause of a state that needs a person."),
+				"passed_at": resultText("When it last succeeded."),
 			}),
 			"runners": objects("In order of their names.", dataAttributes{
 				"name":    resultText("The runner's name."),
@@ -108,16 +121,23 @@ func (d *statusSource) report(ctx context.Context) (status.Report, error) {
 }
 
 func showStatus(r status.Report) shownStatus {
-	shown := shownStatus{r.Healthy(), []string{}, append([]string{}, r.Notices...), []shownSchedule{}, append([]status.Runner{}, r.Runners...)}
+	shown := shownStatus{r.Healthy(), []string{}, append([]string{}, r.Notices...), []shownSchedule{}, []shownDrill{}, append([]status.Runner{}, r.Runners...)}
 	for _, p := range r.Problems {
 		shown.Problems = append(shown.Problems, p.String())
 	}
 	for _, s := range r.Schedules {
-		one := shownSchedule{Name: s.Name, State: s.State, Healthy: !s.State.NeedsPerson(), Problem: s.Problem, NextDue: s.NextDue, Destinations: slices.Clone(s.Destinations)}
+		one := shownSchedule{Name: s.Name, State: s.State, Healthy: !s.State.NeedsPerson(), Problem: s.Problem, NextDue: s.NextDue, Destinations: s.Destinations}
 		if s.Latest != nil {
 			one.Latest = s.Latest.ID
 		}
 		shown.Schedules = append(shown.Schedules, one)
+	}
+	for _, d := range r.Drills {
+		one := shownDrill{Name: d.Name, State: d.State, Problem: d.Problem}
+		if d.LastSuccess != nil {
+			one.PassedAt = new(d.LastSuccess.FinishedAt.Truncate(time.Second))
+		}
+		shown.Drills = append(shown.Drills, one)
 	}
 	return shown
 }

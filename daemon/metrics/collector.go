@@ -26,6 +26,9 @@ var (
 	overdueAt   = describe("overdue_timestamp_seconds", "When the destination needs a newer backup. Absent if it never does.", "schedule", "destination")
 	overdue     = describe("overdue", "Whether that time has passed.", "schedule", "destination")
 
+	drillHealthy = describe("drill_healthy", "Whether the drill needs no one.", "drill", "schedule")
+	drillSuccess = describe("drill_last_success_timestamp_seconds", "When the drill last succeeded, or 0.", "drill", "schedule")
+
 	healthy      = describe("schedule_healthy", "Whether the schedule needs no one.", "schedule")
 	lastFailure  = describe("last_failure_timestamp_seconds", "When the last failed run ended, or 0.", "schedule")
 	lastDuration = describe("last_success_duration_seconds", "How long the last run that made a backup took, or 0.", "schedule")
@@ -65,6 +68,14 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		gauge(daemons, float64(len(r.Hosts)), r.Name)
 	}
 
+	for _, d := range c.report.Drills {
+		var passedAt float64
+		if d.LastSuccess != nil {
+			passedAt = seconds(&d.LastSuccess.FinishedAt)
+		}
+		gauge(drillHealthy, truth(!d.State.NeedsPerson()), d.Name, d.Schedule)
+		gauge(drillSuccess, passedAt, d.Name, d.Schedule)
+	}
 	for _, s := range c.report.Schedules {
 		gauge(healthy, truth(!s.State.NeedsPerson()), s.Name)
 		var failedAt, took, size float64

@@ -48,7 +48,7 @@ type look struct {
 
 // concerns leaves out a notification's own failure, which it could tell only once it is over.
 func concerns(n spec.Notification, s status.Subject) bool {
-	return n.Wants(s.Event, s.Schedule()) && (s.Kind != n.Kind() || s.Name != n.Name)
+	return n.Wants(s.Event, s.Concerns()) && (s.Kind != n.Kind() || s.Name != n.Name)
 }
 
 // note queues what is new in a look, and reports whether the ledger has changed. It does no I/O.
@@ -58,7 +58,7 @@ func (l *ledger) note(n spec.Notification, now look) (changed bool) {
 	}
 	messages := map[spec.Event]*Message{}
 	tell := func(event spec.Event, item Item) {
-		if !n.Wants(event, item.Schedule()) {
+		if !n.Wants(event, item.Concerns()) {
 			return
 		}
 		if messages[event] == nil {

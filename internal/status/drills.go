@@ -21,6 +21,8 @@ type Drill struct {
 	LastRun     *queue.Run `json:"last_run"`
 	LastSuccess *queue.Run `json:"last_success"`
 	NextDue     *time.Time `json:"next_due"`
+	// changesAt is when the clock alone would next make it a problem.
+	changesAt time.Time
 }
 
 func (r *Report) readDrills(ctx context.Context, w store.Workspace, set declared.Set) error {
@@ -35,7 +37,7 @@ func (r *Report) readDrills(ctx context.Context, w store.Workspace, set declared
 		}
 		judged := judgeDrill(job, jobErr, slot.For(job.Record.Created().Revision), w.Installation, time.Now())
 		if r.Drills = append(r.Drills, judged); judged.Problem != "" {
-			r.add(Problem{Subject: Subject{Event: spec.EventDrill, Kind: spec.KindDrill, Name: d.Name}, Message: judged.Problem})
+			r.add(Problem{Subject: Subject{Event: spec.EventDrill, Kind: spec.KindDrill, Name: d.Name, Drilled: d.Schedule}, Message: judged.Problem})
 		}
 	}
 	return nil
@@ -51,10 +53,16 @@ func judgeDrill(job declared.DrillJob, jobErr error, slot queue.Slot, seed strin
 	if jobErr == nil && !declaration.IsPaused() {
 		d.NextDue = new(queue.DrillDue(job, slot, seed, now).UTC().Truncate(time.Second))
 	}
+	ended := slot.Active != nil && slot.Active.Run.Ended()
+	if ended {
+		d.changesAt = slot.Active.Run.FinishedAt.Add(leastGrace)
+	} else if !declaration.IsPaused() {
+		d.changesAt = *overdueAt(spec.Schedule{Timing: declaration.Timing}, since, 0, seed+queue.DrillSlot(d.Name))
+	}
 	switch {
 	case jobErr != nil:
 		d.State, d.Problem = Blocked, jobErr.Error()
-	case slot.Active != nil && slot.Active.Run.Ended() && now.Sub(slot.Active.Run.FinishedAt) > leastGrace:
+	case ended && !now.Before(d.changesAt):
 		d.State, d.Problem = Failing, fmt.Sprintf("%s is still to be removed from the target; the daemon's log says why", slot.Active.Intent.Scratch.Name)
 	case slot.Failing:
 		d.State, d.Problem = Failing, slot.LastFailure.Error
@@ -62,7 +70,7 @@ func judgeDrill(job declared.DrillJob, jobErr error, slot queue.Slot, seed strin
 		d.State = Running
 	case declaration.IsPaused():
 		d.State = Paused
-	case !now.Before(*overdueAt(spec.Schedule{Timing: declaration.Timing}, since, 0, seed+queue.DrillSlot(d.Name))):
+	case !now.Before(d.changesAt):
 		d.State = Overdue
 		d.Problem = fmt.Sprintf("overdue: it needs a good backup, and a process of runner %q with --identity for a recipient of schedule %q", job.Target.Runner, d.Schedule)
 	case slot.LastSuccess != nil:

@@ -128,12 +128,13 @@ func (f *Follower) stale(m marks, now time.Time) (schedules []string, changed bo
 			return anything, true
 		}
 	}
-	if !f.deadline.IsZero() && !now.Before(f.deadline) { // nothing is called overdue from memory
+	pastDeadline := !f.deadline.IsZero() && !now.Before(f.deadline)
+	if pastDeadline { // nothing is called overdue from memory
 		for _, s := range f.facts.schedules {
 			if s.overdueBetween(f.judgedAt, now) {
 				schedules = append(schedules, s.Name)
 			}
 		}
 	}
-	return schedules, len(schedules) > 0 || m.news.Sequence != f.seen.news.Sequence || !slices.Equal(m.processes, f.seen.processes)
+	return schedules, pastDeadline || m.news.Sequence != f.seen.news.Sequence || !slices.Equal(m.processes, f.seen.processes)
 }

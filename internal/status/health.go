@@ -100,14 +100,20 @@ func (f scheduleFacts) overdueBetween(after, by time.Time) bool {
 	})
 }
 
-// nextDeadline returns the first moment after now at which Judge answers differently, or zero.
+// nextDeadline returns the first moment after now at which the clock alone changes the report, or zero.
 func (f *Facts) nextDeadline(now time.Time) (next time.Time) {
+	consider := func(t *time.Time) {
+		if t != nil && t.After(now) && (next.IsZero() || t.Before(next)) {
+			next = *t
+		}
+	}
 	for _, s := range f.schedules {
 		for _, d := range s.Destinations {
-			if d.OverdueAt != nil && d.OverdueAt.After(now) && (next.IsZero() || d.OverdueAt.Before(next)) {
-				next = *d.OverdueAt
-			}
+			consider(d.OverdueAt)
 		}
+	}
+	for _, d := range f.rest.Drills {
+		consider(&d.changesAt)
 	}
 	return next
 }

@@ -4,6 +4,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -89,7 +90,12 @@ type Subject struct {
 	Kind        spec.Kind  `json:"kind,omitzero"`
 	Name        string     `json:"name,omitzero"`
 	Destination string     `json:"destination,omitzero"`
+	// Drilled is the schedule of a drill.
+	Drilled string `json:"schedule,omitzero"`
 }
+
+// Concerns returns the schedule that the subject is, or is a drill of, if any.
+func (s Subject) Concerns() string { return cmp.Or(s.Schedule(), s.Drilled) }
 
 // Schedule is empty unless the subject is one.
 func (s Subject) Schedule() string {
@@ -134,16 +140,17 @@ func Read(ctx context.Context, w store.Workspace) (Report, error) {
 	return r, r.readNotices(ctx, w, facts.set)
 }
 
-// Of narrows a report to one schedule, its runner, and the problems of the store itself.
+// Of narrows a report to one schedule, its drills and runner, and the problems of the store itself.
 func (r Report) Of(schedule string) Report {
 	r.Schedules = slices.DeleteFunc(slices.Clone(r.Schedules), func(s Schedule) bool { return s.Name != schedule })
+	r.Drills = slices.DeleteFunc(slices.Clone(r.Drills), func(d Drill) bool { return d.Schedule != schedule })
 	runner := ""
 	if len(r.Schedules) > 0 {
 		runner = r.Schedules[0].Runner
 	}
 	r.Runners = slices.DeleteFunc(slices.Clone(r.Runners), func(other Runner) bool { return other.Name != runner })
 	r.Problems = slices.DeleteFunc(slices.Clone(r.Problems), func(p Problem) bool {
-		return p.Kind != "" && p.Schedule() != schedule && (p.Kind != spec.KindRunner || p.Name != runner)
+		return p.Kind != "" && p.Concerns() != schedule && (p.Kind != spec.KindRunner || p.Name != runner)
 	})
 	if len(r.Schedules) == 0 {
 		r.add(Problem{Message: declared.Undeclared{Kind: spec.KindSchedule, Name: schedule}.Error()})
