@@ -72,6 +72,7 @@ func parseMoment(text string, into *time.Time) (err error) {
 func (a *app) auditVerify() *cobra.Command {
 	return a.withJSON(a.withConfig(&cobra.Command{
 		Use: "verify", Short: "Check signatures and chains, and hold the trail against the catalogue and the destinations", Args: cobra.NoArgs,
+		Example: "  agecask audit verify",
 		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, _ []string) error {
 			var report crosscheck.Report
 			err := a.onSite(w, nil, func(site *runner.Site) (err error) {

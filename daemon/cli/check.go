@@ -19,8 +19,9 @@ import (
 func (a *app) check() *cobra.Command {
 	return a.withJSON(a.withConfig(&cobra.Command{
 		Use: "check", Short: "Probe every source and destination",
-		Long: "Each runner's daemon probes from its own host. For a runner without one, this command probes from here.",
-		Args: cobra.NoArgs,
+		Example: "  agecask check",
+		Long:    "Each runner's daemon probes from its own host. For a runner without one, this command probes from here.",
+		Args:    cobra.NoArgs,
 		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, _ []string) error {
 			set, err := declared.Load(ctx, w)
 			if err != nil {

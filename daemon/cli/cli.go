@@ -69,6 +69,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		a.log.logger(stderr).Error("daemon ended", "error", err)
 	} else {
 		fmt.Fprintf(stderr, "agecask: %s\n", printable(err.Error(), "\n"))
+		if hint := a.hint(err); hint != "" {
+			a.warnf("Hint: %s", hint)
+		}
 	}
 	if _, isUsage := errors.AsType[usageError](err); isUsage || !started {
 		fmt.Fprintf(stderr, "See: %s --help\n", command.CommandPath())
@@ -106,7 +109,7 @@ func watchSignals() (first, second context.Context, release func()) {
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use: "agecask", Short: "Encrypted backups as Terraform code", Version: version.Number,
-		Long:         "agecask makes the backups that Terraform declares, and restores them after a review.\n\nExit codes: 0 success, 1 failure or something that needs a person, 2 a mistake in the command line.",
+		Long: overview, Example: "  agecask status\n  agecask backup shop-nightly --wait",
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.SetIn(a.stdin)
@@ -116,16 +119,16 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.storeAddress, "store", "", "the store: a directory or a `URL` (default $AGECASK_STORE)")
 	flags.StringVar(&a.workspaceName, "workspace", "", `the workspace (default $AGECASK_WORKSPACE, or "default")`)
 	flags.StringVar(&a.actorName, "actor", "", "who is acting, for the audit trail (default $AGECASK_ACTOR, or user@host)")
-	root.AddCommand(a.keygen(), a.daemon(), a.status(), a.check(), a.list(), a.runs(), a.backup(), a.drill(), a.cancel(), a.verify(), a.ls(),
-		a.restore(), a.delete(), a.prune(), a.hold(), a.accept(), a.audit(), a.kit(), a.adopt(), a.token())
+	section(root, "Set up", a.keygen(), a.daemon(), a.check(), a.token())
+	section(root, "Look", a.status(), a.list(), a.runs(), a.ls(), a.verify(), a.audit())
+	section(root, "Back up and keep", a.backup(), a.cancel(), a.hold(), a.accept(), a.prune(), a.delete())
+	section(root, "Restore", a.restore(), a.drill(), a.kit(), a.adopt())
+	addHelp(root)
+	for _, command := range allCommands(root) {
+		explainArguments(command)
+		a.addCompletion(command)
+	}
 	return root
-}
-
-// group is a command that only holds others, and refuses one that it does not have.
-func group(use, short string, children ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() }}
-	command.AddCommand(children...)
-	return command
 }
 
 func (a *app) withJSON(command *cobra.Command) *cobra.Command {

@@ -90,6 +90,7 @@ func (a *app) ls() *cobra.Command {
 	var f readFlags
 	command := &cobra.Command{
 		Use: "ls ID --identity FILE", Short: "List what a backup holds, from its signed index alone", Args: cobra.ExactArgs(1),
+		Example: "  agecask ls 20270102T023000Z-9f2c41d07be3a856 --identity ops.identity",
 		RunE: func(c *cobra.Command, args []string) error {
 			if len(f.identities) == 0 {
 				return usagef("--identity is required: names are encrypted too")

@@ -80,6 +80,7 @@ func (a *app) startRun(command *cobra.Command, request func(name string) queue.R
 func (a *app) cancel() *cobra.Command {
 	return &cobra.Command{
 		Use: "cancel RUN|SCHEDULE|REQUEST_ID", Short: "Stop a run or a restore, waiting or under way", Args: cobra.ExactArgs(1),
+		Example: "  agecask cancel shop-nightly\n  agecask cancel INC-4211",
 		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, args []string) error {
 			if err := ask.Cancel(ctx, w, args[0], a.actor().Name); err != nil {
 				return err
@@ -112,6 +113,7 @@ func (a *app) hold() *cobra.Command {
 func (a *app) accept() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use: "accept ID|SCHEDULE", Short: "Take a suspect backup's size as right, so that pruning goes on", Args: cobra.ExactArgs(1),
+		Example: "  agecask accept shop-nightly",
 		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, args []string) error {
 			id, err := ask.ToAccept(ctx, w, args[0])
 			if err != nil {
@@ -126,6 +128,7 @@ func (a *app) delete() *cobra.Command {
 	var yes bool
 	command := &cobra.Command{
 		Use: "delete ID", Short: "Delete every copy of a backup", Args: cobra.ExactArgs(1),
+		Example: "  agecask delete 20270102T023000Z-9f2c41d07be3a856",
 		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, args []string) error {
 			if !yes {
 				if err := a.confirm(ctx, "To delete every copy for good, type the id", args[0]); err != nil {

@@ -21,6 +21,7 @@ import (
 func (a *app) status() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use: "status", Short: "Show how every schedule stands; exit with 1 if something needs a person", Args: cobra.NoArgs,
+		Example: "  agecask status\n  agecask status --json",
 		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, _ []string) error {
 			report, err := status.Read(ctx, w)
 			if err == nil {
@@ -84,7 +85,8 @@ func (a *app) runs() *cobra.Command {
 	var schedule string
 	var limit int
 	command := &cobra.Command{
-		Use: "runs [ID]", Short: "Show the runs of the last 90 days, or one with its notes", Args: cobra.MaximumNArgs(1),
+		Use: "runs [RUN]", Short: "Show the runs of the last 90 days, or one with its notes", Args: cobra.MaximumNArgs(1),
+		Example: "  agecask runs --schedule shop-nightly\n  agecask runs 20270102T023000Z-9f2c41d07be3a856",
 		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, args []string) error {
 			if len(args) == 1 {
 				run, err := queue.FindRun(ctx, w, args[0])

@@ -48,6 +48,7 @@ func (a *app) tokenCreate() *cobra.Command {
 func (a *app) tokenList() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use: "list", Short: "List the workspace's tokens", Args: cobra.NoArgs,
+		Example: "  agecask token list",
 		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, _ []string) error {
 			tokens, err := token.List(ctx, w)
 			if tokens == nil {
@@ -74,7 +75,8 @@ func tokenState(t token.Token) string {
 
 func (a *app) tokenRevoke() *cobra.Command {
 	return &cobra.Command{
-		Use: "revoke ID", Short: "End a token, stop its jobs and suspend the schedules that it wrote", Args: cobra.ExactArgs(1),
+		Use: "revoke TOKEN_ID", Short: "End a token, stop its jobs and suspend the schedules that it wrote", Args: cobra.ExactArgs(1),
+		Example: "  agecask token revoke operator-3f2a91c4",
 		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, args []string) error {
 			t, err := token.Revoke(ctx, w, args[0], a.actor().Name)
 			if errors.Is(err, token.ErrUnknown) {
