@@ -25,7 +25,9 @@ import (
 //	to the pod:   the mark, the private file and each variable on a line, an empty
 //	              line, the input as frames of "SIZE\n" and bytes, "0\n", and a goodbye
 //
-// If its input ends before the goodbye, it kills the tool, whose own input is still open.
+// If its input ends before the goodbye, halt stops and then kills the tool, whose own
+// input is still open. It spares the guard's shells, so that they reap the tool: an orphan
+// goes to process 1, and PostgreSQL restarts when a child of its own dies of a signal.
 //
 //go:embed guard.sh
 var guard string
