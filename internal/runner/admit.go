@@ -80,7 +80,8 @@ func (s *Site) checkGrant(needs spec.Needs, secrets []spec.PlacedSecret) error {
 	if needs.Store {
 		return errors.New(`the store holds every workspace's records, so only the workspace "default" may use it as a source`)
 	}
-	var variables, files []string
+	var variables []string
+	files := slices.Clone(needs.SecretFiles)
 	for _, secret := range secrets {
 		variables, files = append(variables, secret.Env), append(files, secret.File)
 	}

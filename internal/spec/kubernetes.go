@@ -41,7 +41,9 @@ func (k *Kubernetes) where(inside string) string {
 // their paths and hosts are the pod's. It takes a nil block.
 func (k *Kubernetes) needs(n Needs) Needs {
 	if k != nil {
-		n.Paths, n.Hosts, n.Namespaces, n.Address = present(k.Kubeconfig), nil, []string{k.Namespace}, k.where(n.Address)
+		// A kubeconfig is not among the paths: a workspace can write those, and so could aim the runner at any address.
+		n.Paths, n.Hosts, n.SecretFiles = nil, nil, present(k.Kubeconfig)
+		n.Namespaces, n.Address = []string{strings.Join(present(k.Context, k.Namespace), "/")}, k.where(n.Address)
 	}
 	return n
 }
