@@ -49,7 +49,7 @@ func (r *run) after(ctx context.Context, failure error) error {
 	result.End(failure)
 	err := r.hook(context.WithoutCancel(ctx), "after", owed.Name, owed.Source, "AGECASK_OUTCOME="+string(result.Status),
 		"AGECASK_ARTIFACT="+entry.ID, "AGECASK_SUSPECT="+entry.Suspect, "AGECASK_ERROR="+strings.ReplaceAll(result.Error, "\x00", ""))
-	if err == nil {
+	if r.claim.Run.HookFailed = err != nil; err == nil {
 		r.claim.Owed = queue.OwedHook{}
 	}
 	return err

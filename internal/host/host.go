@@ -2,6 +2,7 @@
 package host
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -43,6 +44,7 @@ func Load(name string) (Config, error) {
 	if err != nil {
 		return c, fmt.Errorf("reading the host configuration: %w", err)
 	}
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) // or a script in a heredoc would keep them
 	file, diagnostics := hclparse.NewParser().ParseHCL(text, name)
 	if !diagnostics.HasErrors() {
 		diagnostics = gohcl.DecodeBody(file.Body, nil, &c)

@@ -48,6 +48,8 @@ type Run struct {
 	Notes      []string  `json:"notes,omitempty"`
 	// Rows are what a drill counted in each table.
 	Rows map[string]int64 `json:"rows,omitzero"`
+	// HookFailed is set if the after hook did, which may have left the source stopped.
+	HookFailed bool `json:"hook_failed,omitzero"`
 	// Process is serving a request that needs no slot.
 	Process string `json:"process,omitzero"`
 }

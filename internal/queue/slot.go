@@ -205,7 +205,8 @@ func (s *Slot) record(run Run) {
 	if made {
 		s.LastSuccess, s.Failing = &run, false
 		s.noteBackup(s.Active.Intent.Entry)
-	} else if run.Status != Aborted {
+	}
+	if run.HookFailed || !made && run.Status != Aborted {
 		s.LastFailure, s.Failing = &run, true
 	}
 	if s.Totals == nil {
