@@ -23,21 +23,21 @@ func (s *Session) Declare(ctx context.Context, kind kinds.Kind, change kinds.Wri
 	if err := s.Token.Allow(ActionOfDeclaring(kind)); err != nil {
 		return 0, nil, err
 	}
-	if change.Spec == nil {
-		if err := s.checkUnreferred(ctx, kind, change.Name); err != nil {
+	if change.Expected > 0 {
+		var current kinds.Current
+		if current, err = kind.Get(ctx, s.Workspace, change.Name); err == nil && change.Spec == nil {
+			err = s.checkUnreferred(ctx, current.Spec)
+		}
+		if err != nil {
 			return 0, nil, err
 		}
 	}
 	return kind.Apply(ctx, s.Workspace, change, s.Token.Actor())
 }
 
-func (s *Session) checkUnreferred(ctx context.Context, kind kinds.Kind, name string) error {
-	target, err := kind.Get(ctx, s.Workspace, name)
-	if err != nil {
-		return err
-	}
+func (s *Session) checkUnreferred(ctx context.Context, target spec.Declaration) error {
 	workspaces := []store.Workspace{s.Workspace}
-	if target.Spec.Kind() == spec.KindRunner {
+	if target.Kind() == spec.KindRunner {
 		names, err := s.Workspace.List(ctx, store.Root)
 		if err != nil {
 			return err
@@ -49,7 +49,7 @@ func (s *Session) checkUnreferred(ctx context.Context, kind kinds.Kind, name str
 			}
 		}
 	}
-	return kinds.CheckUnreferred(ctx, target.Spec, workspaces)
+	return kinds.CheckUnreferred(ctx, target, workspaces)
 }
 
 // CreateToken makes a token of the session's workspace. Runners put that in the trail.

@@ -107,3 +107,14 @@ func FuzzClaimed(f *testing.F) {
 		}
 	})
 }
+
+func TestExpireAllEndsTokensWithoutRevokingThem(t *testing.T) {
+	w := newWorkspace(t)
+	made, secret, err := Create(t.Context(), w, Wish{Role: Admin}, "ann")
+	must(t, err)
+	must(t, ExpireAll(t.Context(), w.Store))
+	refused(t, w, secret, "not known")
+	if got, err := Get(t.Context(), w, made.ID); err != nil || got.Revoked != nil || got.ExpiresAt.IsZero() {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
