@@ -49,7 +49,8 @@ func TestDrillsProveBackupsAndRemoveOnlyWhatTheyMade(t *testing.T) {
 
 	declare(checkHCL("writes", "DELETE FROM orders RETURNING 1"), checkHCL("none", "SELECT count(*) FROM orders WHERE n > 9"))
 	w.agecask("drill", "shop").ok()
-	drill().fails(`check "writes" failed`, "read-only", `check "none" failed: it answered "0"`)
+	drill().fails("read-only")
+	w.agecask("status").fails(`check "writes" failed`, `check "none" failed: it answered "0"`)
 	equal(w, "scratch after a failed check", scratches(), bystander)
 
 	declare(checkHCL("slow", "SELECT pg_sleep(600)"))
