@@ -57,7 +57,7 @@ func TestDrillsProveBackupsAndRemoveOnlyWhatTheyMade(t *testing.T) {
 	w.agecask("drill", "shop").ok()
 	killed := w.daemon()
 	testenv.Eventually(t, "the check", func() bool {
-		return server.Query(t, "postgres", "SELECT 1 FROM pg_stat_activity WHERE query = 'SELECT pg_sleep(600)'") != ""
+		return server.Query(t, "postgres", "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND starts_with(datname, '"+spec.ScratchPrefix+"')") != ""
 	})
 	killed.signal(syscall.SIGKILL)
 	w.once().ok("drill interrupted")
