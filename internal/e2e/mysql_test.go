@@ -45,18 +45,3 @@ func TestMySQLComesBackThroughAReviewAndWithoutAStore(t *testing.T) {
 	equal(w, "rows in the original's log", server.Query(w, "prod", "SELECT COUNT(*) FROM log"), "0")
 	requireNoMarkers(w, "the output", []byte(w.printed.String()))
 }
-
-func BenchmarkMySQL(b *testing.B) {
-	w, server := newWorld(b, "terraform"), testenv.MySQL(b)
-	server.NewDatabase(b, "shop", `SET cte_max_recursion_depth = 2000, sql_log_bin = 0; CREATE TABLE orders (id INT PRIMARY KEY) AS
-		WITH RECURSIVE s (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM s WHERE i < 1413), numbers (n) AS (SELECT a.i * 1414 + b.i FROM s a, s b)
-		SELECT n AS id, LEFT(SHA2(n, 256), 32) AS token, CONCAT('customer ', n % 50000) AS customer, TIMESTAMP '2027-01-01 00:00:00' + INTERVAL n SECOND AS placed,
-			CAST(RAND(1) * 1e4 AS DECIMAL(9, 2)) AS total, CAST(REPEAT(CONCAT('deliver to door ', n % 97, '; '), 1 + n % 5) AS CHAR(120)) AS note FROM numbers ORDER BY n`)
-	w.withMySQL(server)
-	w.declare(w.directoryHCL("disk"), mysqlHCL("shop", server.Settings("shop")), scheduleHCL("shop", "shop", "disk", "paused = true"))
-	b.Run("Backup", func(b *testing.B) {
-		race(b, w, 5, w.backupContestant("shop"), w.script("bare-dump",
-			fmt.Sprintf("mysqldump --no-defaults -h 127.0.0.1 -P %d -u admin --single-transaction --routines --events --set-gtid-purged=OFF shop >/dev/null", server.Port)))
-		b.Logf("the dump has %d MB", w.latest().DataSize/1e6)
-	})
-}

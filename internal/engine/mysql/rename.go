@@ -73,9 +73,8 @@ func (r renaming) references(st statement) (found []*token) {
 }
 
 func namesDatabase(st statement, i int) bool {
-	if st.at(i - 1).is("EXISTS") {
-		for i--; st.at(i-1).is("IF", "NOT"); i-- {
-		}
+	for st.at(i-1).is("IF", "NOT", "EXISTS") {
+		i--
 	}
 	return st.at(i-1).is("DATABASE", "SCHEMA") || st.at(i-1).is("FROM", "IN") && st.at(i-2).is("TABLES", "STATUS", "TRIGGERS", "EVENTS") && st.find("SHOW") >= 0
 }
