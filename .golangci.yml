@@ -36,9 +36,10 @@ linters:
           allow:
             - github.com/agecask/terraform-provider-agecask/internal/archive
             - github.com/agecask/terraform-provider-agecask/internal/blob
+            - github.com/agecask/terraform-provider-agecask/internal/digest
             - github.com/agecask/terraform-provider-agecask/internal/engine
-            - github.com/agecask/terraform-provider-agecask/internal/host
             - github.com/agecask/terraform-provider-agecask/internal/fsys
+            - github.com/agecask/terraform-provider-agecask/internal/host
             - github.com/agecask/terraform-provider-agecask/internal/secret
             - github.com/agecask/terraform-provider-agecask/internal/spec
             - github.com/agecask/terraform-provider-agecask/internal/sqlitefile

@@ -60,7 +60,7 @@ func (s source) writeDirectory(ctx context.Context, w *archive.Writer) error {
 }
 
 func (s source) unpack(ctx context.Context, job engine.Load) (string, error) {
-	dir := filepath.Join(s.env.Scratch.NewPath(), "dump") // staging keeps its own records of what is built beside it
+	dir := filepath.Join(s.env.Scratch.NewPath(), "dump")                                         // staging keeps its own records of what is built beside it
 	job.Options, job.SetTouched = spec.RestoreOptions{Into: dir}, func(bool) error { return nil } // staging is not the target
 	return dir, s.tree(dir).Load(ctx, job)
 }

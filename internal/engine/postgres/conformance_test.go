@@ -34,7 +34,7 @@ func (f *fixture) subject() enginetest.Subject {
 		},
 		Enrich: func(t *testing.T, name string) {
 			writers[name] = f.pg.Connect(t, name)
-			f.pg.Query(t, name, shop+`; CREATE TABLE "0 first" (x text); CREATE TABLE sales.zz_last (x text); CREATE TABLE "sel""ect; 😀" AS SELECT '😀' AS "a'b"`)
+			f.pg.Query(t, name, shop+`; CREATE TABLE "0 first" (x text); CREATE TABLE sales.zz_last (x text); CREATE TABLE "a""b; 😀" AS SELECT '😀' AS "a'b"`)
 		},
 		Write: func(name string) error {
 			_, err := writers[name].Exec(context.Background(), `INSERT INTO "0 first" VALUES ('written'); INSERT INTO sales.zz_last VALUES ('written'); SELECT pg_sleep(0.002)`)
