@@ -17,6 +17,7 @@ linters:
           files: ["**/daemon/*.go", "!$test"]
           deny:
             - { pkg: github.com/agecask/terraform-provider-agecask/daemon/cli, desc: interfaces sit above the loop }
+            - { pkg: github.com/agecask/terraform-provider-agecask/daemon/web, desc: interfaces sit above the loop }
             - { pkg: github.com/agecask/terraform-provider-agecask/provider, desc: interfaces sit above the loop }
         provider:
           files: ["**/provider/*.go", "**/internal/change/**", "**/internal/{catalog,audit,review,queue,declared,status,kit}/**", "!$test"]

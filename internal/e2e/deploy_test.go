@@ -118,5 +118,8 @@ func TestTheModuleBacksUpADatabaseInTenLines(t *testing.T) {
 		w.once().ok()
 		equal(w, "the source", w.latest().Source, shop.Database)
 		w.agecask("prune", "--dry-run").ok("daily", "weekly", "monthly")
+
+		other := strings.Replace(usage, "{", "{\nengine = \"mysql\"", 1)
+		w.module("backup", other, w.directoryHCL("disk"), runnerHCL(w.runnerKey), w.recipientsHCL()).tf("plan").ok("+ mysql {", "- postgres {")
 	})
 }

@@ -1,4 +1,4 @@
-# Backs up one PostgreSQL database every night, for a runner, destinations and recipients that are declared already.
+# Backs up one database every night, for a runner, destinations and recipients that are declared already.
 
 terraform {
   required_version = ">= 1.11"
@@ -10,6 +10,17 @@ terraform {
 variable "database" {
   type        = string
   description = "The database to back up."
+}
+
+variable "engine" {
+  type        = string
+  default     = "postgres"
+  description = "postgres, or mysql for MySQL and MariaDB."
+
+  validation {
+    condition     = contains(["postgres", "mysql"], var.engine)
+    error_message = "engine takes postgres or mysql."
+  }
 }
 
 variable "name" {
@@ -82,16 +93,35 @@ variable "keep" {
 resource "agecask_source" "this" {
   name   = coalesce(var.name, var.database)
   runner = var.runner
-  postgres {
-    host        = var.host
-    port        = var.port
-    database    = var.database
-    user        = var.user
-    sslrootcert = var.sslrootcert
-    dynamic "password" {
-      for_each = var.password_env[*]
-      content {
-        env = password.value
+  dynamic "postgres" {
+    for_each = var.engine == "postgres" ? [1] : []
+    content {
+      host        = var.host
+      port        = var.port
+      database    = var.database
+      user        = var.user
+      sslrootcert = var.sslrootcert
+      dynamic "password" {
+        for_each = var.password_env[*]
+        content {
+          env = password.value
+        }
+      }
+    }
+  }
+  dynamic "mysql" {
+    for_each = var.engine == "mysql" ? [1] : []
+    content {
+      host        = var.host
+      port        = var.port
+      database    = var.database
+      user        = var.user
+      sslrootcert = var.sslrootcert
+      dynamic "password" {
+        for_each = var.password_env[*]
+        content {
+          env = password.value
+        }
       }
     }
   }
