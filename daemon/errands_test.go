@@ -90,7 +90,7 @@ func (w *warehouse) staged() []string { return w.minio.Keys(w.t, w.settings.Stag
 func (w *warehouse) expectCleared() {
 	w.t.Helper()
 	errands, err := w.w.List(ctx, w.w.Runner("errand").Child("one"))
-	staged := slices.DeleteFunc(w.staged(), func(key string) bool { return strings.Contains(key, "/probe/") }) // a probe may be under way
+	staged := slices.DeleteFunc(w.staged(), func(key string) bool { return strings.HasSuffix(key, ".probe") }) // a probe may be under way
 	w.expect(err == nil && len(errands)+len(staged) == 0, "staging holds %q, and the errands %q are on record: %v", staged, errands, err)
 }
 

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -47,18 +48,21 @@ func TestClickHouseThroughCrashesInBothModes(t *testing.T) {
 		}
 		s3.ServeHTTP(out, r)
 	})
+	staging := func() []string {
+		return slices.DeleteFunc(minio.Keys(t, source.Staging.Bucket), func(key string) bool { return strings.HasSuffix(key, ".probe") })
+	}
 	// crash runs a daemon that is killed while the server moves data.
 	crash := func() {
 		armed <- struct{}{}
-		victim.Store(w.once("--identity", "ops.identity"))
+		victim.Store(w.agecask("daemon", "--key", "runner.key", "--identity", "ops.identity"))
 		victim.Load().exits(-1)
 		<-armed
-		equal(w, "plaintext is staged", len(minio.Keys(t, source.Staging.Bucket)) > 0, true)
+		equal(w, "plaintext is staged", len(staging()) > 0, true)
 	}
 	wantCopy := func(name string) {
 		w.Helper()
 		equal(w, "rows", server.Run(t, name, "SELECT x FROM t"), "backed up")
-		equal(w, "staging", fmt.Sprint(minio.Keys(t, source.Staging.Bucket)), "[]")
+		equal(w, "staging", fmt.Sprint(staging()), "[]")
 	}
 	declaration := func(h spec.ClickHouse, more ...string) []string {
 		return []string{bucketHCL("s3", bucket), clickHouseHCL("events", h, more...), scheduleHCL("events", "events", "s3"), runnerHCL(w.runnerKey), w.recipientsHCL()}
@@ -74,7 +78,6 @@ func TestClickHouseThroughCrashesInBothModes(t *testing.T) {
 	equal(w, "proven", first.Proven, true)
 
 	w.agecask("restore", first.ID, "--into", testenv.UniqueName("crashed"), "--yes")
-	testenv.Eventually(t, "the request", func() bool { return strings.Contains(w.agecask("status", "--json").line(), "is queued") })
 	crash()
 	w.once().ok("deleted what an earlier run had left")
 
@@ -102,6 +105,11 @@ func TestClickHouseThroughCrashesInBothModes(t *testing.T) {
 	restore := append([]string{"restore", direct.ID, "--identity", "ops.identity", "--yes", "--into", url}, from...)
 	w.agecask(restore...).exits(2, "allow_unverified")
 	w.agecask(append(restore, "--allow-unverified", "--recipient", w.ops)...).ok("UNVERIFIED")
+	wantCopy(into)
+
+	into = testenv.UniqueName("by_hand")
+	tree := fmt.Sprintf("%s/%s/prod/default/events/%s.tree", minio.Endpoint, bucket.Bucket, direct.ID)
+	server.Run(t, "", fmt.Sprintf("RESTORE DATABASE `%s` AS %s FROM S3('%s', '%s', '%s') SETTINGS create_database = 'create'", source.Database, into, tree, testenv.AccessKey, testenv.SecretKey))
 	wantCopy(into)
 
 	for _, secret := range []string{testenv.SecretKey, "marker-pw"} {

@@ -66,13 +66,17 @@ func (s server) checkStaging(ctx context.Context) error {
 			return err
 		}
 	}
-	staging, err := s.openStaging(ctx, "probe/")
+	staging, err := s.openStaging(ctx, "")
 	if err != nil {
 		return err
 	}
-	version, err := staging.Bucket.Put(ctx, staging.Ref("empty").Key, nil, time.Time{})
+	const probeKey = ".probe" // always the same, so that crashes leave no litter
+	version, err := staging.Bucket.Put(ctx, probeKey, nil, time.Time{})
 	if err == nil {
-		err = staging.Empty(context.WithoutCancel(ctx))
+		err = staging.Bucket.Delete(ctx, blob.Ref{Key: probeKey, Version: version})
+	}
+	if err == nil {
+		_, err = staging.Sizes(ctx)
 	}
 	if version != "" && version != "null" {
 		return fmt.Errorf("the staging bucket %q keeps versions, which could keep plaintext after its deletion; use a bucket without versioning", s.Staging.Bucket)

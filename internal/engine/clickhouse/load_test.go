@@ -90,3 +90,13 @@ func TestFailedRestoreIsUndone(t *testing.T) {
 	enginetest.Equal(t, "touched", f.Touched, false)
 	f.wantEmptyStaging()
 }
+
+func TestViewsOnAQueueAndOnATimerComeBack(t *testing.T) {
+	f := newFixture(t)
+	f.run("CREATE TABLE queue (x String) ENGINE = Kafka SETTINGS kafka_broker_list = '"+strings.TrimPrefix(f.server.URL, "http://")+"', kafka_topic_list = 'a', kafka_group_name = 'g', kafka_format = 'CSV'",
+		"CREATE MATERIALIZED VIEW topics ENGINE = MergeTree ORDER BY x AS SELECT concat(_topic, toString(_offset), x) AS x FROM queue", "INSERT INTO topics SELECT 'consumed'",
+		"CREATE MATERIALIZED VIEW timed REFRESH EVERY 1 YEAR ENGINE = MergeTree ORDER BY x AS SELECT x FROM t", "SYSTEM WAIT VIEW timed")
+	defer f.run("DROP TABLE queue SYNC")
+	into := f.copy()
+	enginetest.Equal(t, "rows", f.server.Run(t, into, "SYSTEM WAIT VIEW timed", "SELECT (SELECT x FROM topics), (SELECT x FROM timed)"), "consumed\tbacked up")
+}
