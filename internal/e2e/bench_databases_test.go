@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"path/filepath"
 	"testing"
 
 	"github.com/agecask/terraform-provider-agecask/internal/testenv"
@@ -38,10 +37,8 @@ func BenchmarkMySQL(b *testing.B) {
 		ids AS (SELECT a.n * 1500 + b.n AS n FROM s a, s b ORDER BY 1)
 		SELECT n AS id, sha2(n, 256) AS token, concat('customer ', n % 50000) AS customer, timestamp '2027-01-01 00:00:00' + interval n second AS placed,
 		cast(rand(1) * 1e4 AS decimal(9, 2)) AS total, repeat(concat('deliver to door ', n % 97, '; '), 1 + n % 5) AS note FROM ids`)
-	w.prependPath(filepath.Dir(server.DumperProgram))
-	w.env = append(w.env, "MYSQL_PWD="+testenv.Password)
-	source := fmt.Sprintf("mysql {\n host = \"127.0.0.1\"\n port = %d\n database = \"shop\"\n user = \"admin\"\n password { env = %q }\n}", server.Port, testenv.PasswordVariable)
-	w.declare(w.directoryHCL("disk"), sourceHCL("shop", source), scheduleHCL("shop", "shop", "disk", "paused = true"))
+	w.withMySQL(server)
+	w.declare(w.directoryHCL("disk"), mysqlHCL("shop", server.Settings("shop")), scheduleHCL("shop", "shop", "disk", "paused = true"))
 	race(b, w, 5, w.backupContestant("shop"),
 		w.script("bare-dump", fmt.Sprintf("mysqldump --no-defaults -h 127.0.0.1 -P %d -u admin --single-transaction --set-gtid-purged=OFF shop >/dev/null", server.Port)))
 	b.Logf("the dump has %d MB", w.latest().DataSize/1e6)

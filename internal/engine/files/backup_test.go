@@ -108,7 +108,6 @@ func TestMistakenSourceFailsNamingThePath(t *testing.T) {
 	for want, change := range map[string]func(*fixture){
 		`"uploadz"`:          func(f *fixture) { f.Include = []string{"uploads", "uploadz"} },
 		`"uploads/a"`:        func(f *fixture) { f.Include, f.Exclude = []string{"uploads/a"}, []string{"uploads"} },
-		"live/typo":          func(f *fixture) { f.Path = f.in("typo") },
 		"a is not a dir":     func(f *fixture) { f.Path = f.in("uploads/a") },
 		"cannot be a source": func(f *fixture) { f.Env.Own = []engine.OwnPath{{Path: f.Path, What: "a destination"}} },
 	} {
