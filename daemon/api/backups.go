@@ -51,6 +51,10 @@ func backupRoutes() []route {
 		{
 			pattern: "GET /v1/backups/{id}/download", id: "downloadBackup", summary: "Download the encrypted object; on a wrong hash the answer ends short",
 			needs: token.Download, status: http.StatusOK, answer: reflect.TypeFor[octets](), serve: download,
+			query: []parameter{
+				{name: "offset", form: "integer", description: "With `length`, only the part that starts here. A part is not hashed."},
+				{name: "length", form: "integer", description: "The bytes of that part."},
+			},
 		},
 		about(queue.Verify, route{pattern: "POST /v1/backups/{id}/verify", id: "verifyBackup", summary: "Have its runner check the proof and hash every copy"}),
 		about(queue.Accept, route{pattern: "POST /v1/backups/{id}/accept", id: "acceptBackup", summary: "Take a suspect backup's size as right"}),
@@ -119,7 +123,18 @@ func download(c *call) error {
 	if err != nil {
 		return err
 	}
+	offset, offsetErr := strconv.ParseInt(c.query.Get("offset"), 10, 64)
+	length, lengthErr := strconv.ParseInt(c.query.Get("length"), 10, 64)
+	isPart := len(c.query) > 0
+	if isPart && (offsetErr != nil || lengthErr != nil) {
+		return invalidf("offset and length are numbers of bytes, and go together")
+	}
 	return c.Download(c.ctx, id, func(d access.Download) error {
+		if isPart {
+			if err := d.Narrow(offset, length); err != nil {
+				return invalid(err)
+			}
+		}
 		server.SendBackup(c.writer, c.request, d, c.log)
 		return nil
 	})

@@ -39,6 +39,9 @@ func TestLifeOfABackupIsRecordedUnderTheToken(t *testing.T) {
 	b := c.backUp("orders")
 	path := "/v1/backups/" + b.ID
 	s.expect(digest.Of(c.do("GET "+path+"/download", nil).is(http.StatusOK).text) == b.SHA256, "the download is not the backup")
+	whole, err := os.ReadFile(s.path("vault", b.Copies[0].Key))
+	s.expect(err == nil && c.do("GET "+path+"/download?offset=5&length=7", nil).text == string(whole[5:12]), "the part is not the object's: %v", err)
+	c.do(fmt.Sprintf("GET %s/download?offset=1&length=%d", path, b.Size), nil).is(http.StatusBadRequest, "must lie within")
 	must(t, c.served("POST "+path+"/verify", nil).Err())
 	must(t, c.served("PUT "+path+"/hold", holdWish{"audit"}).Err())
 	c.do("PUT "+path+"/hold", holdWish{strings.Repeat("x", 1001)}).is(http.StatusUnprocessableEntity, "at most 1000")
@@ -60,7 +63,7 @@ func TestLifeOfABackupIsRecordedUnderTheToken(t *testing.T) {
 	c.do("DELETE /v1/schedules/orders?revision=1", nil).is(http.StatusOK)
 	s.work()
 	asked := audit.RunRequested
-	s.expectEvents(c.Actor(), asked, audit.BackupCompleted, audit.BackupDownloaded, asked, asked, audit.HoldPlaced, asked, audit.HoldReleased,
+	s.expectEvents(c.Actor(), asked, audit.BackupCompleted, audit.BackupDownloaded, audit.BackupDownloaded, audit.BackupDownloaded, asked, asked, audit.HoldPlaced, asked, audit.HoldReleased,
 		asked, audit.BackupDeleted, asked, audit.RunCancelled, audit.DeclarationDeleted, audit.TokenCreated, audit.TokenRevoked)
 }
 

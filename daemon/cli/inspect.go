@@ -28,7 +28,7 @@ func (a *app) verify() *cobra.Command {
 	var f readFlags
 	command := &cobra.Command{
 		Use: "verify ID", Short: "Check a backup's proof and hash each copy; with --identity, also every file in it",
-		Long:    "It reads the copies from this host, with this user's access, and changes nothing.\nWhen the store is a daemon's API, and without --identity, the backup's runner hashes them instead.",
+		Long:    "It reads the copies from this host, with this user's access, and changes nothing.\nWhen the store is a daemon's API, the backup's runner hashes them, and --identity checks a download.",
 		Example: "  agecask verify 20270102T023000Z-9f2c41d07be3a856 --from /srv/backups --signer kit.txt", Args: cobra.ExactArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
 			if f.from == "" && len(f.identities)+len(f.signers) == 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/agecask/terraform-provider-agecask/internal/apistore"
 	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
@@ -93,6 +94,10 @@ func (a *app) locate(ctx context.Context, f readFlags, id string) (located, erro
 	}
 	if !l.Proof.Genuine() {
 		return l, fmt.Errorf("artifact %s is not proven: %s", id, l.Proof.Reason)
+	}
+	if relay := apistore.Relay(w, id); relay != nil {
+		l.copies = []*replica.Replica{{Copy: catalog.Copy{Destination: "the daemon's choice", Location: spec.Location{URL: w.String()}}, Relay: relay}}
+		return l, nil
 	}
 	err = a.onSite(w, nil, func(site *runner.Site) error {
 		if l.copies, l.unopened = restore.Copies(ctx, artifacts, l.Artifact, site.OpenBucket); len(l.copies) == 0 {

@@ -16,7 +16,7 @@ import (
 func SendBackup(w http.ResponseWriter, r *http.Request, d access.Download, log hclog.Logger) {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": d.Name()}))
-	w.Header().Set("Content-Length", strconv.FormatInt(d.Facts.Size, 10))
+	w.Header().Set("Content-Length", strconv.FormatInt(d.Length, 10))
 	control := http.NewResponseController(w)
 	_ = control.Flush() // a client that has gone fails the first write too
 	if r.Method == http.MethodHead {

@@ -26,9 +26,11 @@ var ErrBusy = fmt.Errorf("this workspace has %d downloads under way already", Ma
 // Download is the ciphertext of a proven backup, from a copy that has the right size.
 type Download struct {
 	catalog.Artifact
-	session *Session
-	process *runner.Process
-	from    *replica.Replica
+	// Offset and Length are the part to send, which starts as the whole.
+	Offset, Length int64
+	session        *Session
+	process        *runner.Process
+	from           *replica.Replica
 }
 
 // Name is the object's, without its folders.
@@ -50,7 +52,7 @@ func (s *Session) Download(ctx context.Context, id string, send func(Download) e
 	if d.Proof.Standing != catalog.Proven {
 		return fmt.Errorf("artifact %s is not proven: %s", id, d.Proof.Reason)
 	}
-	if d.process == nil {
+	if d.Length = d.Facts.Size; d.process == nil {
 		return fmt.Errorf("this daemon does not serve workspace %q, so it opens none of its destinations", s.Workspace.Name)
 	}
 	if !s.gate.countDownload(s.Workspace.Name, 1) {
@@ -102,18 +104,37 @@ func (d Download) report(ctx context.Context, readErr error) {
 	}
 }
 
-// Stream writes Facts.Size bytes only if they have the signed hash. Otherwise
-// it ends short, so whoever was told the size cannot take them for the backup.
+// Stream writes the whole only if it has the signed hash. Otherwise it ends short, so whoever
+// was told the size cannot take it for the backup. A part is for its reader to check against the index.
 func (d Download) Stream(ctx context.Context, dst io.Writer) error {
 	ctx, stop := queue.WatchRevocation(ctx, d.session.Workspace, d.session.Token.Actor())
 	defer stop()
 	held := &allButLast{ctx: ctx, dst: dst}
-	if err := d.from.Read(ctx, d.Facts.Contents, held); err != nil {
+	if err := d.read(ctx, held); err != nil {
 		d.report(ctx, err)
 		return err
 	}
 	_, err := dst.Write(held.last)
 	return err
+}
+
+func (d Download) read(ctx context.Context, dst io.Writer) error {
+	if d.Length == d.Facts.Size {
+		return d.from.Read(ctx, d.Facts.Contents, dst)
+	}
+	part := d.from.Range(ctx, d.Offset, d.Length)
+	defer part.Close()
+	_, err := io.Copy(dst, part)
+	return err
+}
+
+// Narrow chooses a part.
+func (d *Download) Narrow(offset, length int64) error {
+	if offset < 0 || length < 1 || length > d.Facts.Size-offset {
+		return fmt.Errorf("the part must lie within the object's %d bytes", d.Facts.Size)
+	}
+	d.Offset, d.Length = offset, length
+	return nil
 }
 
 // allButLast keeps back the last byte that it was given.

@@ -30,10 +30,10 @@ const (
 )
 
 type client struct {
-	base   *url.URL
-	secret string
-	scope  store.Scope
-	http   *http.Client
+	base      *url.URL
+	secret    string
+	scope     store.Scope
+	transport *http.Transport
 }
 
 // Open returns the store behind a daemon's address without touching it.
@@ -54,10 +54,8 @@ func Open(address, secret string) (store.Store, error) {
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.IdleConnTimeout, transport.MaxConnsPerHost, transport.MaxIdleConnsPerHost = idleTime, atOnce, atOnce
-	return &client{base, secret, store.Scope{Workspace: t.Workspace, Actor: t.Actor()}, &http.Client{
-		Transport: transport, Timeout: patience,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}, nil
+	transport.ResponseHeaderTimeout = patience
+	return &client{base, secret, store.Scope{Workspace: t.Workspace, Actor: t.Actor()}, transport}, nil
 }
 
 func isLoopback(host string) bool {
@@ -69,42 +67,54 @@ func (c *client) String() string { return c.base.String() }
 
 func (c *client) Scope() store.Scope { return c.scope }
 
-// call believes only the API itself: a proxy's 404 must not read as "nothing declared".
-func (c *client) call(ctx context.Context, method, path string, query url.Values, body []byte, answer any) error {
+// send returns a success. It believes only the API itself: a proxy's 404 must not read as "nothing declared".
+func (c *client) send(ctx context.Context, method, path string, query url.Values, body []byte) (*http.Response, error) {
 	address := c.base.JoinPath(path)
 	address.RawQuery = query.Encode()
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.secret)
 	request.Header.Set("Content-Type", "application/json")
-	response, err := c.http.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("the store %s cannot be reached: %w", c, failure.Err)
-	} else if err != nil {
-		return err
+	response, err := c.transport.RoundTrip(request) // and so follows no redirect
+	if err != nil {
+		return nil, fmt.Errorf("the store %s cannot be reached: %w", c, err)
+	}
+	genuine := response.Header.Get(Header) != ""
+	if genuine && (response.StatusCode == http.StatusOK || response.StatusCode == http.StatusNoContent) {
+		return response, nil
 	}
 	defer response.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	var failure Failure
-	switch status := response.StatusCode; {
-	case err != nil:
-		return fmt.Errorf("the store %s broke off its answer: %w", c, err)
-	case response.Header.Get(Header) == "":
-		return fmt.Errorf("the store %s answers %q, and not as agecask's API does; is this the address of daemon --listen?", c, response.Status)
-	case answer == nil && status == http.StatusNoContent:
-		return nil
-	case answer != nil && status == http.StatusOK:
-		return json.Unmarshal(text, answer)
-	case json.Unmarshal(text, &failure) != nil:
-		return fmt.Errorf("the store %s answers %q", c, response.Status)
+	if !genuine || json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&failure) != nil {
+		return nil, fmt.Errorf("the store %s answers %q, and not as agecask's API does; is this the address of daemon --listen?", c, response.Status)
+	}
+	return nil, fmt.Errorf("the store %s says: %w", c, failure)
+}
+
+// call is send with an answer in JSON, or none if answer is nil.
+func (c *client) call(ctx context.Context, method, path string, query url.Values, body []byte, answer any) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	response, err := c.send(ctx, method, path, query, body)
+	switch failure, _ := errors.AsType[Failure](err); {
 	case failure.Code == NotFound && method == http.MethodGet && path == RecordPath:
 		return store.ErrNotFound
 	case failure.Code == Conflict:
 		return store.ErrConflict
+	case err != nil:
+		return err
 	}
-	return fmt.Errorf("the store %s says: %w", c, failure)
+	defer response.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	if err == nil && answer != nil {
+		err = json.Unmarshal(text, answer)
+	}
+	if err != nil {
+		return fmt.Errorf("the answer of the store %s cannot be read: %w", c, err)
+	}
+	return nil
 }
 
 func (c *client) Get(ctx context.Context, key store.Key) ([]byte, store.Version, error) {

@@ -58,6 +58,8 @@ func TestATeamNeedsOnlyAToken(t *testing.T) {
 	team.agecask("status").ok("data ok")
 	team.agecask("check").ok("main source data ok")
 	team.agecask("verify", id).ok("size and SHA-256 match")
+	team.agecask("verify", id, "--identity", "offline.identity").ok("every member matches")
+	team.agecask("ls", id, "--identity", "offline.identity").ok("notes.txt")
 	team.agecask("runs").ok("verify succeeded")
 	team.agecask("prune", "data").ok("succeeded")
 	team.agecask("delete", id, "--yes").fails("cannot be deleted")

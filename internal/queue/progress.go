@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/store"
 )
@@ -43,7 +44,7 @@ func ProgressOf(ctx context.Context, w store.Workspace, r Run) (Progress, error)
 // Follow is Await that also reports each change of the run's progress.
 func Follow(ctx context.Context, w store.Workspace, id string, onChange func(Progress)) (Run, error) {
 	var last Progress
-	for {
+	for since := time.Now(); ; {
 		run, err := FindRun(ctx, w, id)
 		if err != nil || run.Ended() {
 			return run, err
@@ -56,7 +57,7 @@ func Follow(ctx context.Context, w store.Workspace, id string, onChange func(Pro
 			onChange(progress)
 		}
 		last = progress
-		if err := Pause(ctx, PollInterval); err != nil {
+		if err := Pace(ctx, since); err != nil {
 			return run, err
 		}
 	}

@@ -133,5 +133,8 @@ func Pause(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// PollInterval is how often a client that waits looks at the store.
-const PollInterval = 50 * time.Millisecond
+// Pace is the Pause between the looks of a client that has waited since a moment.
+// It grows to a second, so that a wait of hours does not flood a remote store.
+func Pace(ctx context.Context, since time.Time) error {
+	return Pause(ctx, min(max(time.Since(since)/20, 50*time.Millisecond), time.Second))
+}

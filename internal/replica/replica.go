@@ -22,11 +22,13 @@ type Replica struct {
 	catalog.Copy
 	Bucket blob.Bucket
 	Stem   archive.Stem
+	// Relay, if set, reads the object through a daemon, which has checked its size. There is then no Bucket.
+	Relay func(ctx context.Context, offset, length int64) io.ReadCloser
 }
 
 // New returns the copy that is still to be written to a destination.
 func New(bucket blob.Bucket, d spec.Destination, stem archive.Stem) *Replica {
-	r := &Replica{catalog.Copy{Destination: d.Name, Location: d.Location(), Status: catalog.Pending}, bucket, stem}
+	r := &Replica{Copy: catalog.Copy{Destination: d.Name, Location: d.Location(), Status: catalog.Pending}, Bucket: bucket, Stem: stem}
 	r.Relock(d)
 	return r
 }
@@ -66,6 +68,9 @@ func (r *Replica) Upload(ctx context.Context, body io.Reader, estimate func() in
 
 // CheckSize checks that the object and those of any tree are there, and as long as they should be.
 func (r *Replica) CheckSize(ctx context.Context, contents archive.Contents) error {
+	if r.Relay != nil {
+		return nil
+	}
 	stored, err := r.Bucket.Stat(ctx, r.object())
 	if err != nil {
 		return err
@@ -78,6 +83,9 @@ func (r *Replica) CheckSize(ctx context.Context, contents archive.Contents) erro
 
 // Range opens a part of the object.
 func (r *Replica) Range(ctx context.Context, offset, length int64) io.ReadCloser {
+	if r.Relay != nil {
+		return r.Relay(ctx, offset, length)
+	}
 	return blob.Download(ctx, r.Bucket, r.object(), offset, length)
 }
 

@@ -147,7 +147,7 @@ func (s Scanner) assemble(ctx context.Context, stem archive.Stem, versions map[s
 	if !template.Direct || !f.Proof.Genuine() || !f.Has(catalog.Good) {
 		return f, nil
 	}
-	err = (&Replica{template, s.Bucket, stem}).checkTree(ctx, f.Facts.Tree)
+	err = (&Replica{Copy: template, Bucket: s.Bucket, Stem: stem}).checkTree(ctx, f.Facts.Tree)
 	if status, isVerdict := Verdict(err); isVerdict {
 		template.Status, template.Reason = status, err.Error()
 		f.Copies, err = []catalog.Copy{template}, nil
@@ -178,7 +178,7 @@ func candidates(template catalog.Copy, contents archive.Contents, versions []blo
 func (f Found) Replicas(bucket blob.Bucket) []*Replica {
 	replicas := make([]*Replica, len(f.Copies))
 	for i, c := range f.Copies {
-		replicas[i] = &Replica{c, bucket, f.Stem}
+		replicas[i] = &Replica{Copy: c, Bucket: bucket, Stem: f.Stem}
 	}
 	return replicas
 }

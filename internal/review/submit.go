@@ -52,7 +52,7 @@ func Submit(ctx context.Context, w store.Workspace, id string, r Review, actor A
 // expires unclaimed. When ctx ends first, the restore goes on.
 func Await(ctx context.Context, w store.Workspace, id string, onChange func(Receipt)) (Receipt, error) {
 	var last Receipt
-	for {
+	for since := time.Now(); ; {
 		r, err := poll(ctx, w, id)
 		if err != nil || r.Ended() {
 			return r, err
@@ -61,7 +61,7 @@ func Await(ctx context.Context, w store.Workspace, id string, onChange func(Rece
 			onChange(r)
 		}
 		last = r
-		if err := queue.Pause(ctx, queue.PollInterval); err != nil {
+		if err := queue.Pace(ctx, since); err != nil {
 			return r, err
 		}
 	}
