@@ -23,36 +23,55 @@ import (
 // ClickHouseServer is ClickHouse's engine behind the HTTP server of ./chdb. Its one user is "admin".
 type ClickHouseServer struct{ URL string }
 
-var clickHouse shared[ClickHouseServer]
+var (
+	clickHouse  shared[ClickHouseServer]
+	chdbProgram shared[string]
+)
 
 // ClickHouse returns the package's server.
 func ClickHouse(t testing.TB) ClickHouseServer {
+	t.Helper()
+	return clickHouse.get(t, clickHouseStarter(t))
+}
+
+// LimitedClickHouse starts another server, whose user has only these grants.
+func LimitedClickHouse(t testing.TB, grants ...string) ClickHouseServer {
+	t.Helper()
+	server, err := clickHouseStarter(t, grants...)()
+	Must(t, err)
+	return server
+}
+
+func clickHouseStarter(t testing.TB, grants ...string) func() (ClickHouseServer, error) {
 	t.Helper()
 	libraries, _ := filepath.Glob(filepath.Join(Root(), ".tools", "chdb", "node_modules", "@chdb", "*", "libchdb.so"))
 	if len(libraries) == 0 {
 		Missing(t, "chDB")
 	}
-	return clickHouse.get(t, func() (ClickHouseServer, error) {
+	program := chdbProgram.get(t, func() (string, error) {
 		dir, err := SharedDir()
-		program := filepath.Join(dir, "chdb")
-		build := exec.Command("go", "build", "-o", program, "./internal/testenv/chdb")
-		build.Dir, build.Stderr = Root(), os.Stderr
-		if err == nil {
-			err = build.Run()
+		if err != nil {
+			return "", err
 		}
+		build := exec.Command("go", "build", "-o", dir, "./internal/testenv/chdb")
+		build.Dir, build.Stderr = Root(), os.Stderr
+		return filepath.Join(dir, "chdb"), build.Run()
+	})
+	return func() (ClickHouseServer, error) {
+		dir, err := SharedDir()
 		ports, portErr := freePorts(1)
 		if err != nil || portErr != nil {
 			return ClickHouseServer{}, cmp.Or(err, portErr)
 		}
 		address := fmt.Sprintf("127.0.0.1:%d", ports[0])
-		cmd := exec.Command(program, libraries[0], address)
+		cmd := exec.Command(program, append([]string{libraries[0], address}, grants...)...)
 		cmd.Env, cmd.SysProcAttr = append(os.Environ(), "CHDB_PASSWORD="+Password), serverAttributes(false)
 		server := ClickHouseServer{"http://" + address}
 		return server, serve(cmd, dir, syscall.SIGKILL, func() bool {
 			_, err := server.Try("", "SELECT 1")
 			return err == nil
 		})
-	})
+	}
 }
 
 // Try runs a statement, in a database if one is named, and returns its rows as TabSeparated.

@@ -1,10 +1,12 @@
 package clickhouse
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/enginetest"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/testenv"
 )
 
@@ -36,4 +38,25 @@ func TestConformance(t *testing.T) {
 	if keys := testenv.MinIO(t).Keys(t, settings.Staging.Bucket); len(keys) > 0 {
 		t.Errorf("staging still holds %q", keys)
 	}
+}
+
+// These are the grants that the guide lists, and those that the test needs to fill two databases.
+func TestDocumentedGrantsSufficeAndAMissingOneIsNamed(t *testing.T) {
+	const making = "CREATE DATABASE, CREATE TABLE, CREATE VIEW, CREATE DICTIONARY, INSERT"
+	limited := testenv.LimitedClickHouse(t, "BACKUP ON shop.*", "S3 ON *.*", "SELECT ON system.backups", "SELECT ON system.processes",
+		making+", SELECT, DROP ON copy.*", making+" ON shop.*", "SELECT ON shop.t", making+", SELECT ON other.*")
+	for _, name := range []string{"shop", "other"} {
+		limited.Run(t, "", "CREATE DATABASE "+name)
+		limited.Run(t, name, "CREATE TABLE t (x String) ENGINE = MergeTree ORDER BY x", "CREATE TABLE unread (x String) ENGINE = MergeTree ORDER BY x",
+			"CREATE MATERIALIZED VIEW v ENGINE = MergeTree ORDER BY x AS SELECT x FROM t", "INSERT INTO t SELECT 'a'", "INSERT INTO unread SELECT 'b'")
+	}
+	f := &fixture{enginetest.NewHost(t), t, limited, limited.Source(t, "shop")}
+	testenv.Must(t, f.Restore(f.open(), f.BackUp(f.open()), spec.RestoreOptions{Into: "copy"}))
+	counts, err := f.open().(engine.Querier).CountRows(t.Context(), "copy")
+	enginetest.Equal(t, "counts", fmt.Sprint(counts, err), "map[t:1 unread:1 v:1] <nil>")
+	testenv.Must(t, f.open().(engine.Remover).Remove(t.Context(), "copy"))
+
+	f.settings.Database = "other"
+	enginetest.WantError(t, f.tryBackUp(), "error 497 (ACCESS_DENIED): the user lacks the grant BACKUP")
+	f.wantEmptyStaging()
 }

@@ -72,11 +72,6 @@ func FuzzExceptionKeepsNoText(f *testing.F) {
 	})
 }
 
-func TestMissingGrantIsNamed(t *testing.T) {
-	err := parseException("Code: 497. DB::Exception: backup: Not enough privileges. To execute this query, it's necessary to have the grant BACKUP ON shop.*. (ACCESS_DENIED) (version 25.3.1.1 (official build))")
-	enginetest.Equal(t, "error", err.Error(), "ClickHouse error 497 (ACCESS_DENIED): the user lacks the grant BACKUP")
-}
-
 func TestParseURL(t *testing.T) {
 	settings, err := ParseURL("https://admin@ch:8443/q3%20report?staging=s3://bucket/a/b")
 	testenv.Must(t, err)

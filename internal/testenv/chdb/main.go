@@ -1,9 +1,10 @@
 // Command chdb puts ClickHouse's own engine, as the chDB library embeds it,
 // behind as much of the HTTP interface as tests need.
 //
-//	chdb LIBRARY ADDRESS
+//	chdb LIBRARY ADDRESS [GRANT]...
 //
 // It keeps its data in the working directory, and lets in the user "admin" with the password in CHDB_PASSWORD.
+// The engine has one user, who has the given grants, or else all.
 package main
 
 import (
@@ -14,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -26,6 +28,9 @@ const config = `<clickhouse>
 	<macros><shard>1</shard><replica>one</replica></macros>
 	<keeper_map_path_prefix>/maps</keeper_map_path_prefix>
 	<s3><use_environment_credentials>false</use_environment_credentials></s3>
+	<users_config>config.xml</users_config>
+	<profiles><default/></profiles>
+	<users><default><password/><networks><ip>::/0</ip></networks><profile>default</profile>%s</default></users>
 </clickhouse>`
 
 type server struct {
@@ -46,9 +51,13 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	grants := ""
+	if len(os.Args) > 3 {
+		grants = "<grants><query>GRANT " + strings.Join(os.Args[3:], "</query><query>GRANT ") + "</query></grants>"
+	}
 	dir, err := os.Getwd()
 	if err == nil {
-		err = os.WriteFile("config.xml", []byte(config), 0o600)
+		err = os.WriteFile("config.xml", fmt.Appendf(nil, config, grants), 0o600)
 	}
 	if err != nil {
 		log.Fatal(err)
