@@ -10,6 +10,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/ask"
 	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
+	"github.com/agecask/terraform-provider-agecask/internal/change"
 	"github.com/agecask/terraform-provider-agecask/internal/crosscheck"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
@@ -129,5 +130,7 @@ func TestDirectModeBlocksWhatItCannotHonour(t *testing.T) {
 		w.must(err)
 		_, err = set.Job("events")
 		w.expect(err != nil && strings.Contains(err.Error(), want), "%v: got %v", destinations, err)
+		warnings, err := change.Schedule(ctx, w.w, nil, &spec.Schedule{Name: "events", Source: "events", Destinations: destinations})
+		w.expect(len(warnings) == 1 && strings.Contains(warnings[0], want), "%v: a plan warns of %q: %v", destinations, warnings, err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/agecask/terraform-provider-agecask/internal/ask"
+	"github.com/agecask/terraform-provider-agecask/internal/host"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/review"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
@@ -133,6 +134,8 @@ func TestRunThatWaitsForItsServerHoldsNoWorker(t *testing.T) {
 
 func TestBackupIsResumedAfterAGracefulStop(t *testing.T) {
 	w := newWarehouse(t)
+	w.config.Hooks = []host.Hook{{Name: "log", Run: host.Program{"sh", "-c", `echo $AGECASK_HOOK $AGECASK_OUTCOME >> "$0/log"`, w.dir}}}
+	declare(w.fixture, spec.Source{Name: "events", Runner: "one", Before: "log", After: "log", ClickHouse: w.settings})
 	w.serveHeld()()
 	w.expectStatuses("events", queue.Running)
 	w.release()
@@ -141,7 +144,14 @@ func TestBackupIsResumedAfterAGracefulStop(t *testing.T) {
 	w.expectRun(w.firstRun(), queue.Succeeded, "resumed")
 	w.expect(w.orders.Load() == 1, "the server was asked %d times", w.orders.Load())
 	w.expectKept(w.firstRun().Artifact)
-	w.expectRestores(w.latest(), spec.RestoreOptions{})
+	w.expect(strings.Join(strings.Fields(w.hookLog()), " ") == "before after succeeded", "the hooks logged %q", w.hookLog())
+
+	declare(w.fixture, spec.Drill{Name: "events", Schedule: "events", Target: "events", Timing: spec.Timing{Every: "7d"},
+		Checks: []spec.DrillCheck{{Name: "sum", Query: "SELECT sum(n) FROM t", Expect: new("4950")}}})
+	w.once()
+	scratches := w.server.Run(t, "", "SELECT name FROM system.databases WHERE startsWith(name, '"+spec.ScratchPrefix+"')")
+	w.expect(!w.artifact(w.latest()).RestoredAt.IsZero() && scratches == "", "the drill did not prove the backup, or left %q", scratches)
+	w.expectCleared()
 }
 
 func TestUploadThatIsInterruptedIsResumedUnderAnotherID(t *testing.T) {

@@ -130,11 +130,13 @@ func costOfMove(ctx context.Context, w store.Workspace, before, after *spec.Sour
 
 // Schedule is the Rule for schedules.
 func Schedule(ctx context.Context, w store.Workspace, before, after *spec.Schedule) ([]string, error) {
-	if before == nil {
-		return nil, nil
-	}
 	if after != nil {
-		return costOfRetention(ctx, w, *before, *after)
+		warnings, err := blockedByDirectMode(ctx, w, *after)
+		if before == nil || err != nil {
+			return warnings, err
+		}
+		more, err := costOfRetention(ctx, w, *before, *after)
+		return append(warnings, more...), err
 	}
 	count, err := countArtifacts(ctx, w, spec.Selector{Schedule: before.Name})
 	if count == 0 {

@@ -46,3 +46,28 @@ func costOfStaging(ctx context.Context, w store.Workspace, source *spec.Source) 
 	}
 	return warnings, err
 }
+
+// blockedByDirectMode only warns, as the source or a destination may be about to change too.
+func blockedByDirectMode(ctx context.Context, w store.Workspace, s spec.Schedule) ([]string, error) {
+	record, err := declared.Get[spec.Source](ctx, w, s.Source)
+	source, exists := record.Current()
+	if errors.Is(err, store.ErrBadRecord) || err == nil && (!exists || !source.IsDirect()) {
+		return nil, nil
+	}
+	records, listErr := usable[spec.Destination](ctx, w)
+	if err = errors.Join(err, listErr); err != nil {
+		return nil, err
+	}
+	var destinations []spec.Destination
+	for _, name := range s.Destinations {
+		d, exists := records[name].Current()
+		if !exists {
+			return nil, nil
+		}
+		destinations = append(destinations, d)
+	}
+	if refusal := source.CheckDirect(destinations); refusal != nil {
+		return []string{fmt.Sprintf("Schedule %q cannot run as things stand: %v.", s.Name, refusal)}, nil
+	}
+	return nil, nil
+}
