@@ -138,7 +138,7 @@ func readSchema(job engine.Load) (x index, definitions map[string]string, _ arch
 		var m archive.Member
 		var text []byte
 		switch m, err = r.Next(); {
-		case err == io.EOF || err == nil && rank(m.Name) == dataRank:
+		case errors.Is(err, io.EOF) || err == nil && rank(m.Name) == dataRank:
 			if x.UUID == "" {
 				return x, nil, r.Manifest, errors.New("the backup does not start with " + indexName)
 			}
@@ -159,7 +159,7 @@ func stageTree(ctx context.Context, job engine.Load, tree blob.Folder, needed ma
 		var m archive.Member
 		var data []byte
 		switch m, err = r.Next(); {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil || !needed[m.Name] && m.Name != indexName:
 		case m.Size > smallFile:
