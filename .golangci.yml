@@ -17,10 +17,11 @@ linters:
           files: ["**/daemon/*.go", "!$test"]
           deny:
             - { pkg: github.com/agecask/terraform-provider-agecask/daemon/cli, desc: interfaces sit above the loop }
+            - { pkg: github.com/agecask/terraform-provider-agecask/daemon/api, desc: interfaces sit above the loop }
             - { pkg: github.com/agecask/terraform-provider-agecask/daemon/web, desc: interfaces sit above the loop }
             - { pkg: github.com/agecask/terraform-provider-agecask/provider, desc: interfaces sit above the loop }
         provider:
-          files: ["**/provider/*.go", "**/internal/change/**", "**/internal/{catalog,audit,review,queue,declared,status,kit}/**", "!$test"]
+          files: ["**/provider/*.go", "**/internal/change/**", "**/internal/{catalog,audit,review,queue,declared,status,kit,kinds,token,apistore}/**", "!$test"]
           deny:
             - { pkg: github.com/agecask/terraform-provider-agecask/daemon, desc: only runners do work }
             - { pkg: github.com/agecask/terraform-provider-agecask/internal/engine, desc: the provider links no engine }

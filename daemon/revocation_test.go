@@ -68,6 +68,10 @@ func TestRevocationStopsTheTokensJobsWithinTwoSecondsAndNoOthers(t *testing.T) {
 		reads.open()
 		pass(time.Second)
 		f.expectStatuses("slow-other", queue.Succeeded)
+
+		rewrite[spec.Schedule](f, "slow-written", actor)
+		pass(2 * time.Second)
+		f.expectStatuses("slow-written", queue.Aborted, queue.Succeeded)
 	})
 }
 

@@ -47,9 +47,9 @@ func (agecask) Schema(_ context.Context, _ provider.SchemaRequest, resp *provide
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Declares encrypted backups, and reviews restores.",
 		Attributes: map[string]schema.Attribute{
-			"store":          text("The directory that provider and daemon share. The first apply creates it. Defaults to `AGECASK_STORE`."),
-			"workspace":      text("The workspace of the declarations. A daemon serves one. Defaults to `AGECASK_WORKSPACE`, or `default`."),
-			"actor":          text("Who is acting, for the audit trail. When it is set, a review can be applied only by the actor who made it. Defaults to `AGECASK_ACTOR`; without either, `user@host` is recorded and not enforced."),
+			"store":          text("What provider and daemon share: a directory, `s3://…` or `postgres://…`, which the first apply creates, or a daemon's `https://…` API, with its token in `AGECASK_TOKEN`. Defaults to `AGECASK_STORE`."),
+			"workspace":      text("The workspace of the declarations. Defaults to `AGECASK_WORKSPACE`, or the token's, or `default`."),
+			"actor":          text("Who is acting, for the audit trail. When it is set, a review can be applied only by the actor who made it. Defaults to `AGECASK_ACTOR`; without either, `user@host` is recorded and not enforced. With a token, the actor is always that token."),
 			"wait_for_probe": schema.BoolAttribute{Optional: true, MarkdownDescription: "Have an apply wait until a daemon has probed each changed source and destination, and fail if the probe does."},
 			"wait_timeout":   text("How long an apply waits for a probe or a hold. Defaults to `5m`."),
 		},

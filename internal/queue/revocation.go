@@ -14,11 +14,13 @@ func WatchRevocation(ctx context.Context, w store.Workspace, actors ...string) (
 	return watch(ctx, func(ctx context.Context) error { return revoked(ctx, w, actors) })
 }
 
+var errRevoked = errors.New("who revoked")
+
 // revoked is nil also when the store cannot say: work outlives a short outage.
 func revoked(ctx context.Context, w store.Workspace, actors []string) error {
 	for _, actor := range actors {
 		if r, _ := token.RevocationOf(ctx, w, actor); r != nil {
-			return fmt.Errorf("%w, who revoked %s", Cancelled{r.By}, r.Actor)
+			return fmt.Errorf("%w, %w %s", Cancelled{r.By}, errRevoked, r.Actor)
 		}
 	}
 	return nil

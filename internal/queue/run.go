@@ -50,6 +50,8 @@ type Run struct {
 	Rows map[string]int64 `json:"rows,omitzero"`
 	// HookFailed is set if the after hook did, which may have left the source stopped.
 	HookFailed bool `json:"hook_failed,omitzero"`
+	// Revoked is set for a run that a revocation cancelled. No one chose to skip it, so it stays due.
+	Revoked bool `json:"revoked,omitzero"`
 	// Process is serving a request that needs no slot.
 	Process string `json:"process,omitzero"`
 }
@@ -77,7 +79,7 @@ func (r *Run) End(err error) {
 	case err == nil:
 		r.Status = Succeeded
 	case cancelled:
-		r.Status = Aborted
+		r.Status, r.Revoked = Aborted, errors.Is(err, errRevoked)
 	case errors.Is(err, ErrInterrupted):
 		r.Status = Interrupted
 	default:

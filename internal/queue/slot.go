@@ -216,7 +216,7 @@ func (s *Slot) record(run Run) {
 	s.Active, s.Last = nil, &run
 	switch {
 	case run.Manual:
-	case made || run.Status == Aborted:
+	case made || run.Status == Aborted && !run.Revoked:
 		s.Served, s.Failures = run.StartedAt, 0
 	default:
 		s.Failures, s.FailedAt = s.Failures+1, run.FinishedAt
