@@ -5,4 +5,4 @@ scrape_configs:
     authorization:
       credentials_file: agecask.token # from: agecask token create --role reader
     static_configs:
-      - targets: ["127.0.0.1:9470"]
+      - targets: ["127.0.0.1:8420"]

@@ -195,8 +195,13 @@ func TestEachTroubleShowsEverywhere(t *testing.T) {
 func TestMetricsOutliveTheDaemonAndStayInTheirWorkspace(t *testing.T) {
 	w := inTerraform(t)
 	w.write("app/data.txt", "first")
-	w.declare(w.appHCL(), scheduleHCL("never", "app", "disk", "run_on_create = false"))
-	w.once().ok()
+	w.declare(w.appHCL(), scheduleHCL("never", "app", "disk", "run_on_create = false"), `resource "agecask_drill" "lost" {
+  name     = "lost"
+  schedule = "never"
+  target   = "nowhere"
+  every    = "1d"
+}`)
+	_ = w.once().wait() // the drill cannot run
 	made := w.latest()
 	must(t, os.Rename(w.path("app"), w.path("gone")))
 	w.agecask("backup", "app").ok()
@@ -208,6 +213,8 @@ func TestMetricsOutliveTheDaemonAndStayInTheirWorkspace(t *testing.T) {
 		`agecask_runs_total{schedule="app",status="succeeded",workspace="default"} 1`,
 		`agecask_runs_total{schedule="app",status="failed",workspace="default"} 1`,
 		`agecask_last_failure_timestamp_seconds{schedule="app",workspace="default"} 1.`,
+		`agecask_drill_healthy{drill="lost",schedule="never",workspace="default"} 0`,
+		`agecask_problem{destination="",event="drill",kind="drill",name="lost",workspace="default"} 1`,
 		`agecask_schedule_healthy{schedule="app",workspace="default"} 0`,
 		`agecask_last_success_timestamp_seconds{destination="disk",schedule="never",workspace="default"} 0`,
 		`agecask_runs_total{schedule="never",status="failed",workspace="default"} 0`)

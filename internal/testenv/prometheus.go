@@ -26,7 +26,7 @@ func Prometheus(t testing.TB, target, token string) PrometheusServer {
 	Must(t, os.CopyFS(dir, os.DirFS(filepath.Join(Root(), "examples", "prometheus"))))
 	example, err := os.ReadFile(filepath.Join(dir, "prometheus.yml"))
 	Must(t, err)
-	before, after, found := strings.Cut(string(example), "127.0.0.1:9470")
+	before, after, found := strings.Cut(string(example), "127.0.0.1:8420")
 	if !found {
 		t.Fatal("the example has another target")
 	}
