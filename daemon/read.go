@@ -29,6 +29,8 @@ type freshness struct {
 	lookedAt, refreshedAt      time.Time
 	rereadAt                   time.Time
 	readings                   int
+	// states is the generation of Terraform's states that it was read after.
+	states int64
 	// changed and staleSlots say what the next refresh has to catch up with.
 	changed    bool
 	staleSlots []string
@@ -43,7 +45,7 @@ func (d *daemon) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if d.view == nil || announcement != d.announcement || time.Since(d.lookedAt) >= lookInterval {
+	if d.view == nil || announcement != d.announcement || d.States.Generation() != d.states || time.Since(d.lookedAt) >= lookInterval {
 		if err := d.readDeclarations(ctx); err != nil {
 			return err
 		}
@@ -55,6 +57,12 @@ func (d *daemon) read(ctx context.Context) error {
 			return err
 		}
 		d.staleSlots, d.changed, d.refreshedAt, d.wakeAt = nil, false, time.Now(), time.Time{}
+	}
+	if len(d.staleSlots) > 0 {
+		if err := d.view.refreshTaken(ctx, d.Process, d.staleSlots); err != nil {
+			return err
+		}
+		d.staleSlots, d.wakeAt = nil, time.Time{}
 	}
 	return nil
 }
@@ -72,7 +80,8 @@ func (d *daemon) readDeclarations(ctx context.Context) error {
 	if err := d.checkKey(runners); err != nil {
 		return err
 	}
-	announced := d.view != nil && version != d.declarations
+	states := d.States.Generation()
+	announced := d.view != nil && (version != d.declarations || states != d.states)
 	sameRevision := func(a, b declared.Record[spec.Runner]) bool { return a.Revision() == b.Revision() }
 	if d.view != nil && !announced && time.Now().Before(d.rereadAt) && !clockWasSet(d.lookedAt) && maps.EqualFunc(runners, d.view.set.Runners, sameRevision) {
 		return nil
@@ -82,7 +91,7 @@ func (d *daemon) readDeclarations(ctx context.Context) error {
 		return err
 	}
 	d.readings++
-	d.view, v.reading, d.declarations = v, d.readings, version
+	d.view, v.reading, d.declarations, d.states = v, d.readings, version, states
 	// A write is announced before and after. If it died in between, only a second reading finds it.
 	pause := lookInterval
 	if !announced && v.set.Unusable == nil && v.unusable == nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
-	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/runner"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
@@ -112,7 +111,7 @@ func (t refuseRequest) end(p *performer, run *queue.Run) error {
 	if !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	set, err := declared.Load(p.ctx, p.Workspace)
+	set, err := p.DeclarationsNow(p.ctx)
 	if err != nil {
 		return err
 	}

@@ -1,10 +1,12 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
@@ -55,7 +57,7 @@ type view struct {
 
 // readView reads the declarations and every slot.
 func readView(ctx context.Context, p *runner.Process, c clock) (*view, error) {
-	set, err := declared.Load(ctx, p.Workspace)
+	set, err := p.Declarations(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -119,28 +121,45 @@ func (v *view) refresh(ctx context.Context, p *runner.Process, slots []string) (
 	for name := range v.occupied {
 		slots = append(slots, name)
 	}
+	if err := v.readSlots(ctx, p, slots); err != nil {
+		return err
+	}
+	var reads sync.WaitGroup
+	var requestsErr, cancelledErr, unsettledErr error
+	reads.Go(func() {
+		v.requests, requestsErr = queue.Requests(ctx, p.Workspace)
+		v.cancelled, cancelledErr = queue.Cancellations(ctx, p.Workspace)
+	})
+	reads.Go(func() { v.unsettled, unsettledErr = upkeep.Waiting(ctx, p) })
+	// The leases come after the claims, so a process that is missing here has really gone.
+	if err = v.readRestores(ctx, p); err == nil {
+		v.alive, err = p.Others(ctx)
+	}
+	reads.Wait()
+	return cmp.Or(err, v.tolerate(requestsErr), cancelledErr, unsettledErr)
+}
+
+// refreshTaken is refresh after a replica was first at some slots, as happens to most backups. Nothing else has changed.
+func (v *view) refreshTaken(ctx context.Context, p *runner.Process, slots []string) (err error) {
+	err = v.readSlots(ctx, p, slots)
 	for _, name := range slots {
-		slot, err := queue.LoadSlot(ctx, p.Workspace, name)
+		if active, occupied := v.occupied[name]; err == nil && occupied && !v.alive[active.Process] {
+			v.alive, err = p.Others(ctx)
+		}
+	}
+	return err
+}
+
+func (v *view) readSlots(ctx context.Context, p *runner.Process, names []string) error {
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	for slot, err := range store.ReadEach(names, func(name string) (queue.Slot, error) { return queue.LoadSlot(ctx, p.Workspace, name) }) {
 		if v.tolerate(err) != nil {
 			return err
 		}
-		v.noteSlot(name, slot)
+		v.noteSlot(names[0], slot)
+		names = names[1:]
 	}
-	if v.requests, err = queue.Requests(ctx, p.Workspace); v.tolerate(err) != nil {
-		return err
-	}
-	if v.cancelled, err = queue.Cancellations(ctx, p.Workspace); err != nil {
-		return err
-	}
-	if v.unsettled, err = upkeep.Waiting(ctx, p); err != nil {
-		return err
-	}
-	if err := v.readRestores(ctx, p); err != nil {
-		return err
-	}
-	// The leases come after the claims, so a process that is missing here has really gone.
-	v.alive, err = p.Others(ctx)
-	return err
+	return nil
 }
 
 func (v *view) readRestores(ctx context.Context, p *runner.Process) error {

@@ -77,7 +77,8 @@ func (d *daemon) collect(r result) {
 	delete(d.running, l.subject)
 	delete(d.idling, l.subject)
 	d.untold.noteTask(l, r.err)
-	d.wakeAt, d.changed = time.Time{}, d.changed || l.subject.kind != probeSubject
+	onlyLostASlot := l.subject.kind == slotSubject && errors.Is(r.err, queue.ErrTaken)
+	d.wakeAt, d.changed = time.Time{}, d.changed || l.subject.kind != probeSubject && !onlyLostASlot
 	if l.subject.kind == slotSubject {
 		d.staleSlots = append(d.staleSlots, l.subject.name)
 	}

@@ -59,6 +59,7 @@ func (a *app) asRunner(ctx context.Context, w store.Workspace, f runnerFlags, wo
 func (a *app) daemon() *cobra.Command {
 	f := runnerFlags{serving: true}
 	var once bool
+	var states []string
 	var listen server.Options
 	command := &cobra.Command{
 		Use: "daemon --key FILE", Short: "Make the backups that are due, and serve requests",
@@ -68,16 +69,19 @@ func (a *app) daemon() *cobra.Command {
 		Args: cobra.NoArgs, PreRunE: func(*cobra.Command, []string) error { return cmp.Or(listen.Check(), a.log.check()) },
 		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, _ []string) error {
 			return a.asRunner(ctx, w, f, func(processes runner.Processes) error {
-				if once {
-					return daemon.OnceEach(ctx, a.abort, processes)
-				}
-				return a.whileListening(listen, processes, func() error { return daemon.RunEach(ctx, a.abort, processes) })
+				return followingStates(ctx, processes.Of(w.Name), states, func() error {
+					if once {
+						return daemon.OnceEach(ctx, a.abort, processes)
+					}
+					return a.whileListening(listen, processes, func() error { return daemon.RunEach(ctx, a.abort, processes) })
+				})
 			})
 		}),
 	}
 	command.Flags().StringVar(&f.key, "key", "", "the runner's private key `FILE`")
 	command.Flags().StringArrayVar(&f.identities, "identity", nil, "an age identity or SSH private key `FILE`, for restores; may be repeated")
 	command.Flags().BoolVar(&once, "once", false, "do all that is due or requested, then exit: with 0 only if all of it succeeded")
+	command.Flags().StringArrayVar(&states, "terraform-state", nil, "run only the declarations that this state has: a file, or an s3:// or postgres:// `URL`; may be repeated")
 	addListenFlags(command, &listen)
 	addLogFlags(command, &a.log)
 	return a.withConfig(command)

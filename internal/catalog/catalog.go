@@ -70,14 +70,14 @@ func (a Artifact) Matches(s spec.Selector) bool {
 	return true
 }
 
-// Catalog reads and judges artifacts. It is for one goroutine and a short time.
+// Catalog reads and judges artifacts. It is for a short time.
 type Catalog struct {
 	workspace    store.Workspace
 	checker      *audit.Checker
 	destinations declared.Records[spec.Destination]
 	schedules    declared.Records[spec.Schedule]
 	sources      declared.Records[spec.Source]
-	// mu guards those two, as a listing judges several artifacts at once.
+	// mu guards those two, and Skipped while listings run.
 	mu sync.Mutex
 	// Skipped holds an error for each bad record that a listing passed over.
 	Skipped []error
@@ -178,7 +178,9 @@ func (c *Catalog) All(ctx context.Context, s spec.Selector) iter.Seq2[Artifact, 
 		}) {
 			switch {
 			case errors.Is(err, store.ErrBadRecord):
+				c.mu.Lock()
 				c.Skipped = append(c.Skipped, err)
+				c.mu.Unlock()
 			case err != nil && !errors.Is(err, ErrUnknown):
 				yield(Artifact{}, fmt.Errorf("reading the catalogue: %w", err))
 				return

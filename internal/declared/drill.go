@@ -1,6 +1,7 @@
 package declared
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/agecask/terraform-provider-agecask/internal/digest"
@@ -43,5 +44,5 @@ func (s Set) DrillJob(name string) (job DrillJob, err error) {
 	if source, ok := s.Sources[schedule.Source].Current(); ok && source.Settings().Engine() != job.Target.Settings().Engine() {
 		return job, fmt.Errorf("schedule %q backs up %s, and the target %q is %s", schedule.Name, source.Settings().Engine(), job.Target.Name, job.Target.Settings().Engine())
 	}
-	return job, s.CheckActive(job.Drill)
+	return job, cmp.Or(s.CheckActive(job.Drill), s.CheckListed(job.Drill), s.CheckListed(job.Target))
 }

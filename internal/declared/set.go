@@ -84,6 +84,8 @@ type Set struct {
 
 	storeAddress  string
 	recipientKeys recipientKeys
+	// sifting is nil unless Only has made the set.
+	sifting *sifting
 }
 
 // Load reads a Set. It fails if the store cannot be read, and not for one bad record.
@@ -172,7 +174,7 @@ func (s Set) Job(schedule string) (job Job, err error) {
 		return job, err
 	}
 	job.Recipients = job.Schedule.Keys()
-	return job, cmp.Or(s.CheckActive(job.Schedule), s.recipientKeys.cover(job.Recipients))
+	return job, cmp.Or(s.CheckActive(job.Schedule), s.recipientKeys.cover(job.Recipients), s.checkJobListed(job))
 }
 
 type recipientKeys map[digest.SHA256]bool

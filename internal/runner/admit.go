@@ -19,6 +19,11 @@ import (
 // workspace has not been granted, and returns a copy whose sealed secrets are
 // open. That copy must never be stored or shown.
 func Admit[T spec.Needy](s *Site, declaration T) (T, error) {
+	if set := s.listed.Load(); set != nil {
+		if err := set.CheckListed(declaration); err != nil {
+			return declaration, err
+		}
+	}
 	needs := declaration.Needs()
 	if err := s.checkGrant(needs, spec.Secrets(declaration)); err != nil {
 		return declaration, fmt.Errorf("%s %q: %w", declaration.Kind(), declaration.DeclaredName(), err)

@@ -20,6 +20,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
+	"github.com/agecask/terraform-provider-agecask/internal/tfstate"
 )
 
 // storePatience is how long a result waits for a store that has gone away.
@@ -47,9 +48,12 @@ type Process struct {
 	Log        hclog.Logger
 	Lease      queue.Lease
 	Trail      *audit.Trail
+	// States is nil unless the process follows Terraform's.
+	States *tfstate.Follower
 	// Deleting has the ids of the artifacts that this process is deleting, which its upkeep leaves alone.
 	Deleting sync.Map
 
+	listing      sync.Mutex
 	renewals     renewals
 	stopRenewing func()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/blob"
@@ -33,6 +34,8 @@ type Site struct {
 	workspace  store.Workspace
 	// key opens sealed secrets. Only a runner's process has one.
 	key *keys.Signer
+	// listed is set for a process that follows Terraform's states.
+	listed atomic.Pointer[declared.Set]
 }
 
 // OpenSite prepares the staging directory. The caller must Close the site.

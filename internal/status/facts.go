@@ -18,8 +18,10 @@ import (
 
 // Facts is all that health depends on, but for the time.
 type Facts struct {
-	workspace store.Workspace
-	set       declared.Set
+	workspace  store.Workspace
+	set        declared.Set
+	sifted     []sifted
+	excusesEnd time.Time
 	// schedules are in order of their names.
 	schedules []scheduleFacts
 	// copies has the findings about each declared schedule's copies.
@@ -34,6 +36,10 @@ func readFacts(ctx context.Context, w store.Workspace) (*Facts, error) {
 		return nil, err
 	}
 	f := &Facts{workspace: w, set: set}
+	if f.sifted, err = readSifted(ctx, w, set); err != nil {
+		return nil, err
+	}
+	f.excusesEnd = excusesEnd(f.sifted)
 	var names []string
 	for s := range set.Schedules.Current() {
 		names, f.schedules = append(names, s.Name), append(f.schedules, scheduleFacts{Schedule: Schedule{Name: s.Name}})
@@ -51,12 +57,11 @@ func (f *Facts) reread(ctx context.Context, schedules []string) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range schedules {
-		i, _ := f.indexOf(name)
-		s, err := f.readSchedule(ctx, artifacts, name)
+	for s, err := range store.ReadEach(schedules, func(name string) (scheduleFacts, error) { return f.readSchedule(ctx, artifacts, name) }) {
 		if err != nil {
 			return err
 		}
+		i, _ := f.indexOf(s.Name)
 		f.schedules[i] = s
 	}
 	return f.readRest(ctx, artifacts)
@@ -74,6 +79,7 @@ func (f *Facts) readRest(ctx context.Context, artifacts *catalog.Catalog) error 
 		r.readDrills(ctx, w, set),
 		f.readCopies(ctx, artifacts, r),
 	)
+	r.addStates(f.sifted)
 	f.rest = *r
 	return err
 }

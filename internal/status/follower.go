@@ -10,6 +10,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
+	"github.com/agecask/terraform-provider-agecask/internal/tfstate"
 )
 
 // Follower keeps a workspace's report current, and reads again only what has
@@ -47,6 +48,7 @@ type marks struct {
 // census is what changes unannounced: leases run out, and a runner may be declared in another workspace.
 type census struct {
 	at              time.Time
+	states          string
 	processes       []string
 	runnerRevisions int
 }
@@ -75,6 +77,9 @@ func takeCensus(ctx context.Context, w store.Workspace) (census, error) {
 	}
 	for _, record := range runners {
 		c.runnerRevisions += record.Revision()
+	}
+	if c.states, err = tfstate.Stamp(ctx, w); err != nil {
+		return c, err
 	}
 	leases, err := queue.Leases(ctx, w)
 	for _, lease := range leases {
@@ -119,6 +124,7 @@ func (f *Follower) stale(m marks, now time.Time) (schedules []string, changed bo
 	// A process that has gone may not have told all that it did.
 	gone := func(process string) bool { return !slices.Contains(m.processes, process) }
 	if f.facts == nil || m.declarations != f.seen.declarations || m.runnerRevisions != f.seen.runnerRevisions ||
+		m.states != f.seen.states || !f.facts.excusesEnd.IsZero() && now.After(f.facts.excusesEnd) ||
 		slices.ContainsFunc(f.seen.processes, gone) || now.Round(0).Before(f.judgedAt) {
 		return anything, true
 	}

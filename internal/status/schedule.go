@@ -25,6 +25,9 @@ type scheduleFacts struct {
 
 func (f *Facts) readSchedule(ctx context.Context, artifacts *catalog.Catalog, name string) (scheduleFacts, error) {
 	job, jobErr := f.set.Job(name)
+	if jobErr == nil {
+		jobErr = f.leftOut(job)
+	}
 	schedule, seed := job.Schedule, f.workspace.Installation
 	slot, err := queue.LoadSlot(ctx, f.workspace, name)
 	if errors.Is(err, store.ErrBadRecord) {

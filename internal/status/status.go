@@ -137,6 +137,7 @@ func Read(ctx context.Context, w store.Workspace) (Report, error) {
 		return Report{}, err
 	}
 	r := facts.Judge(time.Now())
+	r.noteStates(facts.sifted)
 	return r, r.readNotices(ctx, w, facts.set)
 }
 

@@ -39,7 +39,7 @@ func Subjects(set declared.Set, runnerName string) []queue.Probe {
 			subjects = append(subjects, queue.Probe{Kind: spec.KindDestination, Name: d.Name, Runner: runnerName, Revision: set.Destinations[d.Name].Revision()})
 		}
 	}
-	return subjects
+	return slices.DeleteFunc(subjects, func(p queue.Probe) bool { return set.IsLeftOut(p.Kind, p.Name) })
 }
 
 // Prober tries sources and destinations from one host.
