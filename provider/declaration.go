@@ -151,7 +151,7 @@ func (d *declaration[T]) write(ctx context.Context, w store.Workspace, config tf
 func (d *declaration[T]) prior(ctx context.Context, state tfsdk.State, diags *diag.Diagnostics) (store.Workspace, identity, bool) {
 	w, err := d.workspace(ctx)
 	if errors.Is(err, store.ErrNoStore) {
-		err = fmt.Errorf("%w. Check the path, and that its volume is mounted. If the store is lost, remove the agecask resources from the state (terraform state rm), apply, and run agecask adopt", err)
+		err = fmt.Errorf("%w. Check the address, and that a directory's volume is mounted. If the store is lost, restore its backup; without one, remove the agecask resources from the state (terraform state rm), apply, and run agecask adopt", err)
 	}
 	was, decodeErr := decode[identity](state.Raw)
 	return w, was, !failed(diags, "Cannot open the store", errors.Join(err, decodeErr))

@@ -23,6 +23,7 @@ func newSource() resource.Resource {
 				"include": list("Back up only what these patterns match, and all below it. One that matches nothing fails the run."),
 				"exclude": list("Leave out what these patterns match, and all below it. Patterns are relative to `path`: `*.log` matches only at the top, and `**/*.log` at any depth."),
 			}, nil),
+			"store":  block("The store itself: every workspace's declarations, catalogue, receipts and trail. The block is empty, and only for the workspace `default`.", nil, nil),
 			"sqlite": block("One SQLite database, which others may be writing.", attributes{"path": text("Required. The database file.")}, nil),
 			"postgres": block("One PostgreSQL database. The runner needs `pg_dump` and `pg_restore` of the server's major version.", attributes{
 				"host":            text("A host name, an address or a socket directory. Required, except with `kubernetes`."),

@@ -40,6 +40,8 @@ type check struct {
 	chains    audit.Chains
 	// vouched are the artifacts that the trail knows, and deleted those with a recorded deletion.
 	vouched, deleted map[string]bool
+	// adopted ones have seen a trail that a person knows to be lost, as after a restore of the store.
+	adopted map[string]bool
 }
 
 // Verify checks a workspace. A daemon may be at work meanwhile, so a finding
@@ -82,13 +84,13 @@ func (c *check) findf(artifact, format string, args ...any) {
 }
 
 func pass(ctx context.Context, w store.Workspace, open blob.Opener) (c *check, err error) {
-	c = &check{Report: Report{Findings: []string{}, Unchecked: []string{}}, workspace: w, vouched: map[string]bool{}, deleted: map[string]bool{}}
+	c = &check{Report: Report{Findings: []string{}, Unchecked: []string{}}, workspace: w, vouched: map[string]bool{}, deleted: map[string]bool{}, adopted: map[string]bool{}}
 	if c.catalog, err = catalog.Open(ctx, w); err != nil {
 		return c, err
 	}
 	c.chains, err = c.catalog.Checker().VerifyChains(ctx, func(r audit.Record) {
 		if r.Workspace == w.Name && r.Backup != nil {
-			c.vouched[r.Artifact] = true
+			c.vouched[r.Artifact], c.adopted[r.Artifact] = true, c.adopted[r.Artifact] || r.Type == audit.BackupAdopted
 		} else if r.Workspace == w.Name && r.Type == audit.BackupDeleted {
 			c.deleted[r.Artifact] = true
 		}
@@ -108,7 +110,7 @@ func pass(ctx context.Context, w store.Workspace, open blob.Opener) (c *check, e
 }
 
 func (c *check) checkHead(s archive.Sidecar) {
-	if s.Installation == c.workspace.Installation && !c.chains.Holds(s.Runner, s.TrailHead) {
+	if s.Installation == c.workspace.Installation && !c.adopted[s.ID] && !c.chains.Holds(s.Runner, s.TrailHead) {
 		c.findf(s.ID, "the trail of runner %q was shortened or rewritten: it lacks record %d as the sidecar of %s saw it", s.Runner, s.TrailHead.Sequence, s.ID)
 	}
 }

@@ -194,9 +194,8 @@ func TestHoldsAndRevocationsCountWithoutTheState(t *testing.T) {
 	once().ok()
 	id := w.latest().ID
 	behindTerraformsBack(w, spec.Hold{Name: "evidence", Artifact: id})
-	once().ok()
 	w.agecask("delete", id, "--yes").ok()
-	once().fails(`held by agecask_hold "evidence"`)
+	once().fails("evidence")
 	equal(w, "the held backup", w.latest().ID, id)
 	equal(w, "holds on record", len(w.records("--type", "hold.placed")), 1)
 

@@ -65,7 +65,8 @@ type Env struct {
 	// Own are paths that belong to agecask, and to no backup or swap.
 	Own []OwnPath
 	// Note tells the person who reads the run of something short of a failure.
-	Note func(format string, args ...any)
+	Note    func(format string, args ...any)
+	Records Records
 	// OpenBucket, Destinations and Errand are for a Delegator. Its staging may overlap none of the destinations.
 	OpenBucket   blob.Opener
 	Destinations []spec.Destination

@@ -19,6 +19,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/staging"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
+	"github.com/agecask/terraform-provider-agecask/internal/storecopy"
 )
 
 // Site is the host that a process works on. It needs no store.
@@ -70,6 +71,7 @@ func (s *Site) WithEnv(notes *queue.Notes, job func(engine.Env) error) error {
 	}()
 	return job(engine.Env{
 		Scratch: scratch, ToolDirs: s.Config.ToolDirs, Commands: s.Config.Commands, Own: slices.Clone(s.own), Note: notes.Add,
+		Records:    storecopy.Copier{Workspace: s.workspace, Note: notes.Add},
 		OpenBucket: s.OpenBucket, Errand: engine.UnrecordedErrand(store.NewID(time.Now())),
 	})
 }

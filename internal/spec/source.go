@@ -21,6 +21,7 @@ type Source struct {
 	MySQL      *MySQL      `json:"mysql,omitzero"`
 	ClickHouse *ClickHouse `json:"clickhouse,omitzero"`
 	Command    *Command    `json:"command,omitzero"`
+	Store      *Store      `json:"store,omitzero"`
 }
 
 // EngineName is the name of a source's block, and the engine in a sidecar.
@@ -70,6 +71,9 @@ func (s Source) blocks() []Settings {
 	if s.ClickHouse != nil {
 		set = append(set, *s.ClickHouse)
 	}
+	if s.Store != nil {
+		set = append(set, *s.Store)
+	}
 	return set
 }
 
@@ -118,7 +122,7 @@ func (s Source) Validate() Problems {
 		c.optional("before", s.Before, CheckName)
 		c.optional("after", s.After, CheckName)
 		if len(s.blocks()) != 1 {
-			c.failf("a source needs exactly one block of: files, sqlite, postgres, mysql, clickhouse, command")
+			c.failf("a source needs exactly one block of: files, sqlite, postgres, mysql, clickhouse, command, store")
 		}
 		for _, block := range s.blocks() {
 			block.check(c.at(string(block.Engine())))

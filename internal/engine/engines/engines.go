@@ -12,6 +12,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/engine/files"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/mysql"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/postgres"
+	"github.com/agecask/terraform-provider-agecask/internal/engine/records"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/sqlite"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 )
@@ -23,6 +24,10 @@ func Open(settings spec.Settings, env engine.Env) (engine.Engine, error) {
 		return command.New(settings, env)
 	case spec.Files:
 		return files.New(settings, env), nil
+	case spec.Store:
+		return records.New(env), nil
+	case spec.StoreByAddress:
+		return records.ByAddress(env), nil
 	case spec.SQLite:
 		return sqlite.New(settings, env), nil
 	case spec.ClickHouse:
@@ -46,6 +51,11 @@ func Undeclared(name spec.EngineName, into string) (spec.Settings, string, error
 		return command.ParseTarget(into)
 	case spec.Files{}.Engine():
 		return spec.Files{Path: path}, path, err
+	case spec.Store{}.Engine():
+		if strings.Contains(into, "://") {
+			return spec.StoreByAddress{}, into, nil
+		}
+		return spec.StoreByAddress{}, path, err
 	case spec.SQLite{}.Engine():
 		return spec.SQLite{Path: path}, path, err
 	case spec.ClickHouse{}.Engine():

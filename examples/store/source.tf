@@ -1,0 +1,5 @@
+resource "agecask_source" "state" {
+  name   = "state"
+  runner = agecask_runner.main.name
+  store {}
+}
