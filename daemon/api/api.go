@@ -15,8 +15,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/agecask/terraform-provider-agecask/internal/access"
 	"github.com/agecask/terraform-provider-agecask/internal/apistore"
 	"github.com/agecask/terraform-provider-agecask/internal/token"
@@ -56,7 +54,7 @@ type call struct {
 	request *http.Request
 	query   url.Values
 	writer  http.ResponseWriter
-	log     hclog.Logger
+	gate    *access.Gate
 }
 
 // nothing is the answer of an operation that has none.
@@ -106,7 +104,19 @@ func (c *call) read(limit int64) ([]byte, error) {
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge
 	}
-	return data, invalid(err)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	return data, c.authenticate() // again, or a body that is sent slowly would outlast a revocation
+}
+
+func (c *call) authenticate() (err error) {
+	scheme, secret, _ := strings.Cut(c.request.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return token.Unauthenticated("send a token in the header Authorization: Bearer TOKEN; an admin makes one with: agecask token create")
+	}
+	c.Session, err = c.gate.Open(c.ctx, strings.TrimSpace(secret))
+	return err
 }
 
 // decode refuses a field that it does not know: a mistyped one must not be dropped.
@@ -159,12 +169,8 @@ func Handler(gate *access.Gate) http.Handler {
 }
 
 func (r route) handle(gate *access.Gate, w http.ResponseWriter, request *http.Request) (err error) {
-	scheme, secret, _ := strings.Cut(request.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return token.Unauthenticated("send a token in the header Authorization: Bearer TOKEN; an admin makes one with: agecask token create")
-	}
-	c := &call{ctx: request.Context(), request: request, writer: w, log: gate.Log}
-	if c.Session, err = gate.Open(c.ctx, strings.TrimSpace(secret)); err != nil {
+	c := &call{ctx: request.Context(), request: request, writer: w, gate: gate}
+	if err := c.authenticate(); err != nil {
 		return err
 	}
 	if err := c.Token.Allow(r.needs); err != nil {

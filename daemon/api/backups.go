@@ -135,7 +135,7 @@ func download(c *call) error {
 				return invalid(err)
 			}
 		}
-		server.SendBackup(c.writer, c.request, d, c.log)
+		server.SendBackup(c.writer, c.request, d, c.gate.Log)
 		return nil
 	})
 }

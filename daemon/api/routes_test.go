@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/http/httptrace"
 	"os"
 	"path/filepath"
 	"slices"
@@ -227,4 +228,21 @@ func TestStoreThatIsGoneIsNeitherEmptyNorDescribed(t *testing.T) {
 	s.expect(!strings.Contains(got.text, s.dir), "the answer names the host's path: %s", got.text)
 	_, _, err := remote.Get(ctx, remote.Client("schedule").Child("orders"))
 	s.expectError(err, "cannot use its store")
+}
+
+func TestTokenThatIsRevokedWhileItsBodyIsOnTheWayIsRefused(t *testing.T) {
+	s := newSite(t)
+	request := s.admin.request("POST /v1/tokens", nil)
+	body, sender := io.Pipe()
+	request.Body, request.ContentLength = body, -1
+	request.Header.Set("Expect", "100-continue") // the answer to this shows that the token has been accepted once
+	request = request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{Got100Continue: func() {
+		go func() {
+			_, err := token.Revoke(ctx, s.home, s.admin.ID, "ann")
+			_, _ = io.WriteString(sender, `{"role": "admin"}`)
+			sender.CloseWithError(err)
+		}()
+	}}))
+	response, text, err := s.admin.exchange(request)
+	s.expect(err == nil && response.StatusCode == http.StatusUnauthorized, "got %d, %s, %v", response.StatusCode, text, err)
 }

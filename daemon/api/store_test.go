@@ -108,6 +108,13 @@ func TestDeclarationsThroughTheStoreOnlyGrowAndCarryTheToken(t *testing.T) {
 	must(t, err)
 	_, err = declared.Create(ctx, s.client(s.zoo, token.Admin).remote(), spec.Runner{Name: "mine", PublicKey: string(public)}, "")
 	s.expectError(err, "belong to the whole installation")
+	password := &spec.Secret{Value: "correct horse", ValueVersion: new(1), Runners: []string{"one"}}
+	_, err = declared.Create(ctx, remote, spec.Source{Name: "db", Runner: "one", Postgres: &spec.Postgres{Host: "127.0.0.1", Database: "db", User: "u", Password: password}}, "")
+	must(t, err)
+	sealed, _, err := declared.Find[spec.Source](ctx, s.home, "db")
+	must(t, err)
+	opened, err := declared.Unseal(s.home, sealed, &s.key)
+	s.expect(err == nil && opened.Postgres.Password.Value == password.Value, "the runner cannot open what the client sealed: %v", err)
 	// Terraform deletes before it updates what refers to it.
 	must(t, declared.Delete[spec.Source](ctx, remote, "orders", 1, ""))
 

@@ -48,12 +48,15 @@ func TestATeamNeedsOnlyAToken(t *testing.T) {
 	team.agecask("backup", "data", "--wait").ok("Actor: " + self.Actor())
 	id := team.latest().ID
 	m := team.module("team-module", provider, team.teamHCL(), fmt.Sprintf("resource \"agecask_hold\" \"it\" {\n name = \"it\"\n artifact = %q\n}", id),
+		"resource \"agecask_drill\" \"it\" {\n name = \"it\"\n schedule = \"data\"\n target = \"data\"\n every = \"1w\"\n}",
+		"action \"agecask_backup\" \"it\" {\n config { schedule = \"data\" }\n}",
 		`data "agecask_status" "it" {}`, `output "healthy" { value = data.agecask_status.it.healthy }`,
 		`data "agecask_artifacts" "it" {}`, `output "proven" { value = data.agecask_artifacts.it.latest.proven }`,
 		restoreHCL("it", "INC-1", set("artifact", id), set("target", "data"), set("into", w.path("team/restored"))))
 	m.apply().ok("healthy = true", "proven = true")
 	equal(w, "restored", w.read("team/restored/notes.txt"), "the team's")
 	m.settled()
+	m.apply("-invoke=action.agecask_backup.it").ok("made backup")
 
 	team.agecask("status").ok("data ok")
 	team.agecask("check").ok("main source data ok")
@@ -73,14 +76,14 @@ func TestATeamNeedsOnlyAToken(t *testing.T) {
 
 	next := team.agecask("token", "create", "--role", "admin", "--name", "next").line()
 	reader := team.agecask("token", "create", "--role", "reader").line()
-	w.agecask("token", "revoke", self.ID, "--workspace", "team").ok("Suspended: schedule data", "Not revoked: token next-")
+	w.agecask("token", "revoke", self.ID, "--workspace", "team").ok("Suspended: drill it", "Suspended: schedule data", "Not revoked: token next-")
 	w.await(daemon, "schedule suspended")
 	m.tf("plan").fails("was revoked by")
 	team.hold(reader)
 	team.agecask("status").fails("data blocked", "it is suspended")
-	m.apply().fails(`The schedule "data" is suspended`, "1 to change", "has the role reader")
+	m.apply().fails(`The schedule "data" is suspended`, "2 to change", "has the role reader")
 	team.hold(next)
-	m.apply().ok("1 changed")
+	m.apply().ok("2 changed")
 	team.agecask("status").ok("data ok")
 
 	for _, secret := range []string{next, reader} {

@@ -44,7 +44,7 @@ func TestOnlyTheExactSecretAuthenticatesAndItIsNotStored(t *testing.T) {
 	refused(t, w, strings.Replace(secret, ".shop.", ".default.", 1), "not known")
 	refused(t, w, strings.Replace(secret, ".shop.", ".../shop.", 1), "not a token")
 	refused(t, w, random, "not a token")
-	must(t, filepath.WalkDir(w.String(), func(name string, entry fs.DirEntry, err error) error {
+	must(t, filepath.WalkDir(w.String(), func(name string, _ fs.DirEntry, err error) error {
 		if data, _ := os.ReadFile(name); strings.Contains(name+string(data), random) {
 			t.Errorf("%s holds the secret", name)
 		}
