@@ -2,10 +2,7 @@ package e2e
 
 import (
 	"fmt"
-	"html"
-	"io"
 	"net/http"
-	"net/http/cookiejar"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -35,34 +32,13 @@ func (w *world) groups(pattern, text string) (found []string) {
 	return found
 }
 
-// addressOf waits for a daemon to listen.
-func (w *world) addressOf(daemon *process) string {
-	w.await(daemon, "daemon started")
-	return w.groups(`url=(http://127\S+)`, daemon.output())[0]
-}
-
-func (w *world) fetched(response *http.Response, err error) string {
-	w.Helper()
-	must(w, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	must(w, err)
-	equal(w, string(body), response.StatusCode, http.StatusOK)
-	return string(body)
-}
-
 func TestTheDashboardsModuleRestoresAsPasted(t *testing.T) {
 	inBoth(t, func(w *world) {
 		id := w.withApp()
-		address := w.addressOf(w.agecask("daemon", "--key", "runner.key", "--identity", "ops.identity", "--listen", "127.0.0.1:0"))
-		jar, err := cookiejar.New(nil)
-		must(w, err)
-		browser := &http.Client{Jar: jar}
-		w.fetched(browser.PostForm(address+"/sign-in", url.Values{"token": {w.agecask("token", "create", "--role", "reader").line()}}))
-
+		dashboard := w.site("--key=runner.key", "--identity=ops.identity")
 		const awkward = `a "b" \n ${path.root} %{ if true } $${c} <d>`
-		page := w.fetched(browser.Get(address + "/backups/" + id + "?" + url.Values{"into": {w.path(awkward)}, "request_id": {awkward}}.Encode()))
-		w.write("pasted/main.tf", html.UnescapeString(w.groups(`(?s)<pre id="module"[^>]*>(.*?)</pre>`, page)[0]))
+		page := dashboard.get("/backups/"+id+"?"+url.Values{"into": {w.path(awkward)}, "request_id": {awkward}}.Encode(), "")
+		w.write("pasted/main.tf", w.groups(`(?s)<pre id="module"[^>]*>(.*?)</pre>`, page)[0])
 		module{w, "pasted"}.apply().ok()
 		equal(w, "the restored file", w.read(awkward+"/data.txt"), "first")
 		equal(w, "the request id", w.records("--type", "restore.completed")[0].Restore.RequestID, awkward)
@@ -94,9 +70,11 @@ func TestTheDeploymentExamplesRun(t *testing.T) {
 		daemon.ok()
 	}
 
-	address := w.addressOf(start("kubernetes/deployment.yaml", args))
+	pod := start("kubernetes/deployment.yaml", args)
+	w.await(pod, "daemon started")
+	kubelet := site{process: pod, url: w.groups(`url=(http://127\S+)`, pod.output())[0], browser: http.DefaultClient}
 	for _, probe := range w.groups(`httpGet: \{ path: (\S+),`, w.example("kubernetes/deployment.yaml")) {
-		w.fetched(http.Get(address + probe))
+		equal(w, probe, kubelet.get(probe, ""), "200 OK\nok\n")
 	}
 	cluster := testenv.Kubernetes(t)
 	cluster.Admit(t, "apps/v1", "deployments", w.example("kubernetes/deployment.yaml"))
