@@ -43,6 +43,9 @@ func toJSON(v tftypes.Value) (json.RawMessage, error) {
 	case kind.Is(tftypes.Object{}):
 		var attributes map[string]tftypes.Value
 		err := v.As(&attributes)
+		if choiceIsOpen(attributes) {
+			return nil, errShapeUnknown
+		}
 		object := map[string]json.RawMessage{}
 		for name, attribute := range attributes {
 			if err == nil {
@@ -58,6 +61,28 @@ func toJSON(v tftypes.Value) (json.RawMessage, error) {
 		list[i], err = toJSON(elements[i])
 	}
 	return marshalUnless(err, list)
+}
+
+// choiceIsOpen reports whether one of several blocks may yet go away. Terraform
+// sends a dynamic block with an unknown for_each as present, with every attribute unknown.
+func choiceIsOpen(attributes map[string]tftypes.Value) bool {
+	blocks, open := 0, false
+	for _, attribute := range attributes {
+		var inner map[string]tftypes.Value
+		if attribute.Type().Is(tftypes.Object{}) && !attribute.IsNull() && attribute.As(&inner) == nil {
+			blocks, open = blocks+1, open || allUnknown(inner)
+		}
+	}
+	return open && blocks > 1
+}
+
+func allUnknown(attributes map[string]tftypes.Value) bool {
+	for _, attribute := range attributes {
+		if attribute.IsKnown() && !attribute.Type().Is(tftypes.Object{}) {
+			return false
+		}
+	}
+	return len(attributes) > 0
 }
 
 func scalarJSON[T string | bool](v tftypes.Value) (json.RawMessage, error) {
