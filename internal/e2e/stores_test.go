@@ -55,18 +55,32 @@ func openLoggedIn(address string) (store.Store, error) {
 	return stores.Open(address)
 }
 
+// actAs puts the world's next programs under an example policy, if the store is on S3.
+func (w *world) actAs(role, address string) {
+	if place, isS3 := strings.CutPrefix(address, "s3://"); isS3 {
+		bucket, _, _ := strings.Cut(place, "/")
+		for name, value := range testenv.MinIO(w).StoreSession(w, bucket, role) {
+			w.env = append(w.env, name+"="+value)
+		}
+	}
+}
+
 func TestJourneyOnARemoteStore(t *testing.T) {
 	onRemoteStores(t, func(t *testing.T, newAddress func() string) {
 		w := newWorld(t, "terraform")
 		w.logIn()
-		w.env = append(w.env, "AGECASK_STORE="+newAddress())
+		address := newAddress()
+		w.env = append(w.env, "AGECASK_STORE="+address)
+		w.actAs("client", address)
 		w.write("app/data.txt", "first")
 		m := w.module("backup", w.appHCL(), runnerHCL(w.runnerKey), w.recipientsHCL())
 		m.tf("plan").ok("6 to add")
 		w.once().fails("there is no store")
 
 		m.apply().ok()
+		w.actAs("runner", address)
 		daemon := w.daemon()
+		w.actAs("client", address)
 		w.await(daemon, "backup succeeded")
 		w.agecask("backup", "app", "--wait").ok()
 		w.restoreApp("INC-1").apply().ok()
@@ -74,6 +88,7 @@ func TestJourneyOnARemoteStore(t *testing.T) {
 		w.agecask("status").ok("app")
 		w.agecask("audit", "verify").ok()
 		m.settled()
+		daemon.without("denied")
 
 		w.env = append(w.env, "PGPASSWORD=wrong", "AWS_SECRET_ACCESS_KEY=wrong")
 		m.tf("plan").fails().without("to add")

@@ -2,7 +2,12 @@ package testenv
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
 // StoreAddress returns the address of a store that is not made yet. Its password goes in PGPASSWORD.
@@ -24,4 +29,19 @@ func LogIn(t testing.TB) {
 	for name, value := range StoreLogins {
 		t.Setenv(name, value)
 	}
+}
+
+// StoreSession returns the variables of a session under the example policy of a store's "client" or "runner".
+func (s S3Server) StoreSession(t testing.TB, bucket, role string) map[string]string {
+	t.Helper()
+	policy, err := os.ReadFile(filepath.Join(Root(), "examples", "iam", "store-"+role+".json"))
+	Must(t, err)
+	session, err := sts.New(sts.Options{BaseEndpoint: &s.Endpoint, Region: "us-east-1", Credentials: s.Client.Options().Credentials}).
+		AssumeRole(t.Context(), &sts.AssumeRoleInput{
+			RoleArn: new("arn:aws:iam::123456789012:role/" + role), RoleSessionName: &role,
+			Policy: new(strings.ReplaceAll(string(policy), ":::agecask-state", ":::"+bucket)),
+		})
+	Must(t, err)
+	c := session.Credentials
+	return map[string]string{"AWS_ACCESS_KEY_ID": *c.AccessKeyId, "AWS_SECRET_ACCESS_KEY": *c.SecretAccessKey, "AWS_SESSION_TOKEN": *c.SessionToken}
 }
