@@ -18,6 +18,9 @@ var errShapeUnknown = errors.New("a block is not known yet")
 
 // decode reads a Terraform object. A value that is not known yet becomes one that no rule objects to.
 func decode[T any](object tftypes.Value) (value T, err error) {
+	if choiceIsOpen(object) {
+		return value, errShapeUnknown
+	}
 	data, err := toJSON(object)
 	if err == nil {
 		err = json.Unmarshal(data, &value)
@@ -43,9 +46,6 @@ func toJSON(v tftypes.Value) (json.RawMessage, error) {
 	case kind.Is(tftypes.Object{}):
 		var attributes map[string]tftypes.Value
 		err := v.As(&attributes)
-		if choiceIsOpen(attributes) {
-			return nil, errShapeUnknown
-		}
 		object := map[string]json.RawMessage{}
 		for name, attribute := range attributes {
 			if err == nil {
@@ -63,26 +63,35 @@ func toJSON(v tftypes.Value) (json.RawMessage, error) {
 	return marshalUnless(err, list)
 }
 
-// choiceIsOpen reports whether one of several blocks may yet go away. Terraform
-// sends a dynamic block with an unknown for_each as present, with every attribute unknown.
-func choiceIsOpen(attributes map[string]tftypes.Value) bool {
+// choiceIsOpen reports whether one of an object's several blocks may yet go away.
+// Terraform sends a dynamic block with an unknown for_each as present, with all that it sets unknown.
+func choiceIsOpen(object tftypes.Value) bool {
 	blocks, open := 0, false
-	for _, attribute := range attributes {
-		var inner map[string]tftypes.Value
-		if attribute.Type().Is(tftypes.Object{}) && !attribute.IsNull() && attribute.As(&inner) == nil {
-			blocks, open = blocks+1, open || allUnknown(inner)
+	for _, attribute := range attributesOf(object) {
+		if inner := attributesOf(attribute); inner != nil {
+			blocks, open = blocks+1, open || setsOnlyUnknown(inner)
 		}
 	}
 	return open && blocks > 1
 }
 
-func allUnknown(attributes map[string]tftypes.Value) bool {
+// attributesOf is nil for all but a block that is there.
+func attributesOf(v tftypes.Value) (attributes map[string]tftypes.Value) {
+	if v.IsNull() || !v.Type().Is(tftypes.Object{}) || v.As(&attributes) != nil {
+		return nil
+	}
+	return attributes
+}
+
+func setsOnlyUnknown(attributes map[string]tftypes.Value) (some bool) {
 	for _, attribute := range attributes {
-		if attribute.IsKnown() && !attribute.Type().Is(tftypes.Object{}) {
+		if !attribute.IsKnown() {
+			some = true
+		} else if !attribute.IsNull() && attributesOf(attribute) == nil {
 			return false
 		}
 	}
-	return len(attributes) > 0
+	return some
 }
 
 func scalarJSON[T string | bool](v tftypes.Value) (json.RawMessage, error) {
