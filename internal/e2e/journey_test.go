@@ -158,7 +158,10 @@ func TestEachEngineComesBackFromEachDestinationAndLeaksNothing(t *testing.T) {
 				requireNoMarkers(w, "the output", []byte(line))
 			}
 		}
-		if !strings.Contains(w.read("arguments"), "--single-transaction --exit-on-error") || !strings.Contains(w.read("terraform.log"), "restore pending") {
+		loaded := slices.ContainsFunc(strings.Split(w.read("arguments"), "\n"), func(call string) bool {
+			return strings.HasPrefix(call, "pg_restore ") && strings.Contains(call, " --single-transaction") && strings.Contains(call, " --exit-on-error")
+		})
+		if !loaded || !strings.Contains(w.read("terraform.log"), "restore pending") {
 			w.Errorf("the arguments and the log that were searched are not the real ones:\n%s", w.read("arguments"))
 		}
 	})
