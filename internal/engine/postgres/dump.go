@@ -18,6 +18,7 @@ import (
 const describeDatabase = `
 	SELECT jsonb_build_object('version', current_setting('server_version'), 'size', pg_database_size(oid),
 		'readsPasswords', has_table_privilege('pg_authid', 'SELECT'),
+		'subscribes', EXISTS (SELECT FROM pg_subscription WHERE subdbid = d.oid),
 		'policies', (SELECT jsonb_object_agg(p.tableoid || ' ' || p.oid, ARRAY(SELECT rolname FROM pg_roles r WHERE r.oid = ANY (polroles))) FROM pg_policy p WHERE polroles <> '{0}'),
 		'settings', jsonb_strip_nulls(jsonb_build_object(
 			'encoding', pg_encoding_to_char(encoding), 'lc_collate', datcollate, 'lc_ctype', datctype,
@@ -29,6 +30,7 @@ type database struct {
 	Version        string
 	Size           int64
 	ReadsPasswords bool
+	Subscribes     bool
 	Policies       map[catalogID][]string
 	Settings       map[string]string
 }
@@ -50,7 +52,7 @@ func (s server) Prepare(ctx context.Context) (engine.Dump, error) {
 	dump := s.scope(db)
 	dump.Versions, dump.Estimate = map[string]string{"server": db.Version, "pg_dump": pgDump.version}, func() int64 { return db.Size }
 	dump.Write = func(ctx context.Context, w *archive.Writer) error {
-		text, err := json.Marshal(outline{excluded, db.Policies})
+		text, err := json.Marshal(outline{excluded, db.Policies, db.Subscribes})
 		if err == nil {
 			err = addMember(w, outlineMember, string(text))
 		}
@@ -73,10 +75,10 @@ func (s server) scope(db database) engine.Dump {
 		Settings:  db.Settings,
 		ByHand:    []string{"find data/dump -type f | sort | xargs cat > database.dump", "createdb --template=template0 NEW_NAME"},
 	}
-	load := "pg_restore --single-transaction --exit-on-error --no-owner --no-acl --dbname=NEW_NAME database.dump"
+	load := "pg_restore --single-transaction --exit-on-error --no-owner --no-acl --no-subscriptions --dbname=NEW_NAME database.dump"
 	if s.Filtered() {
 		dump.LeavesOut = append(dump.LeavesOut, "the schemas and tables that the source's filters rule out, and the views, foreign keys and other objects that need them")
-		load = "pg_restore --no-owner --no-acl --dbname=NEW_NAME database.dump # reports what needs an object that the filters left out"
+		load = "pg_restore --no-owner --no-acl --no-subscriptions --dbname=NEW_NAME database.dump # reports what needs an object that the filters left out"
 	}
 	switch {
 	case !s.WithRoles():

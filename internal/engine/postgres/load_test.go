@@ -274,3 +274,18 @@ func TestOnlyBringsWhatTheChosenTablesNeed(t *testing.T) {
 		}
 	}
 }
+
+func TestCopyOfASubscriberHasNoHoldOnTheOriginalsSlot(t *testing.T) {
+	for _, major := range []int{15, 18} {
+		f := newFixture(t, major, oneRow+`; CREATE SUBSCRIPTION feed CONNECTION 'dbname=publisher' PUBLICATION all_of_it WITH (connect = false);
+			COMMENT ON SUBSCRIPTION feed IS 'from the publisher'`)
+		name := f.copy(t, spec.RestoreOptions{})
+		equal(t, "the rows and subscriptions", f.pg.Query(t, name, `SELECT x, (SELECT count(*) FROM pg_subscription JOIN pg_database d ON d.oid = subdbid
+			WHERE datname = current_database()) FROM t`), "backed up|0")
+		f.WantNote("SUBSCRIPTION - feed", "replication slots")
+		must(t, f.source(t).(engine.Remover).Remove(t.Context(), name))
+
+		f.User = f.newRole(t, "CREATEDB IN ROLE pg_read_all_data")
+		f.copy(t, spec.RestoreOptions{})
+	}
+}

@@ -24,6 +24,8 @@ type outline struct {
 	exclusion
 	// Policies are those of row-level security that name roles.
 	Policies map[catalogID][]string `json:"policies,omitempty"`
+	// Subscribes is set for a subscriber of logical replication.
+	Subscribes bool `json:"subscribes,omitzero"`
 }
 
 func addMember(w *archive.Writer, name, text string) error {

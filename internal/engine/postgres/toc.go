@@ -52,7 +52,7 @@ func (s server) listTOC(ctx context.Context, pgRestore tool, job engine.Load, ar
 // chooseEntries returns the list of what pg_restore is to load, or nil for all of it.
 func (s server) chooseEntries(ctx context.Context, in entrance, pgRestore tool, job engine.Load, o outline) ([]byte, error) {
 	roleless, err := s.policiesWithoutRoles(ctx, in, job, o)
-	if err != nil || len(job.Options.Only)+len(o.Dependants)+len(roleless) == 0 {
+	if err != nil || len(job.Options.Only)+len(o.Dependants)+len(roleless) == 0 && !o.Subscribes {
 		return nil, err
 	}
 	toc, err := s.listTOC(ctx, pgRestore, job, "--verbose")
@@ -66,6 +66,13 @@ func (s server) chooseEntries(ctx context.Context, in entrance, pgRestore tool, 
 	}
 	toc = s.skip(toc, o.Dependants, "they need what the backup's filters left out")
 	toc = s.skip(toc, roleless, "they name a role that the target lacks; row-level security stays on")
+	var subscriptions []catalogID
+	for _, e := range toc {
+		if e.is("SUBSCRIPTION") {
+			subscriptions = append(subscriptions, e.object)
+		}
+	}
+	toc = s.skip(toc, subscriptions, "they would share the original's replication slots")
 	list := []byte{}
 	for _, e := range toc {
 		list = append(list, e.id+";\n"...)
