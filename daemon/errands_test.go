@@ -27,6 +27,8 @@ type warehouse struct {
 	waiting atomic.Int32
 	// orders counts the BACKUP statements.
 	orders atomic.Int32
+	// outage is how many more looks at a backup fail. Until then, all other statements do too.
+	outage atomic.Int32
 }
 
 func newWarehouse(t *testing.T) *warehouse {
@@ -34,7 +36,14 @@ func newWarehouse(t *testing.T) *warehouse {
 	w.settings = w.server.Source(t, testenv.UniqueName("events"))
 	w.server.Run(t, "", "CREATE DATABASE "+w.settings.Database)
 	w.server.Run(t, w.settings.Database, "CREATE TABLE t (n UInt64) ENGINE = MergeTree ORDER BY n", "INSERT INTO t SELECT number FROM numbers(100)")
-	w.settings.URL = w.server.Proxy(t, func(_ http.ResponseWriter, statement string, passOn func()) {
+	w.settings.URL = w.server.Proxy(t, func(out http.ResponseWriter, statement string, passOn func()) {
+		if w.outage.Load() > 0 {
+			if strings.Contains(statement, "FROM system.backups WHERE id") {
+				w.outage.Add(-1)
+			}
+			out.WriteHeader(http.StatusBadGateway)
+			return
+		}
 		if passOn(); strings.HasPrefix(statement, "BACKUP") {
 			w.orders.Add(1)
 		} else if strings.HasPrefix(statement, "KILL") {
@@ -151,6 +160,18 @@ func TestBackupIsResumedAfterAGracefulStop(t *testing.T) {
 	w.once()
 	scratches := w.server.Run(t, "", "SELECT name FROM system.databases WHERE startsWith(name, '"+spec.ScratchPrefix+"')")
 	w.expect(!w.artifact(w.latest()).RestoredAt.IsZero() && scratches == "", "the drill did not prove the backup, or left %q", scratches)
+	w.expectCleared()
+}
+
+func TestResumedBackupOutlastsAServerThatIsOutOfReach(t *testing.T) {
+	w := newWarehouse(t)
+	w.serveHeld()()
+	w.release()
+	w.outage.Store(3)
+	stop := w.serve()
+	w.expectRun(w.firstRun(), queue.Succeeded, "resumed")
+	stop()
+	w.expect(w.orders.Load() == 1, "the server was asked %d times", w.orders.Load())
 	w.expectCleared()
 }
 

@@ -93,13 +93,18 @@ func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error
 	if err := r.before(ctx, job.Source); err != nil {
 		return err
 	}
+	server, delegates := source.(engine.Delegator)
+	if delegates && r.resumed {
+		if err := r.awaitServer(ctx, server.Rejoin); err != nil {
+			return err
+		}
+	}
 	dump, err := source.Prepare(ctx)
 	if err != nil {
 		return err
 	}
 	origin := r.origin(job, dump)
 	r.claim.Intent = queue.Intent{Stem: origin.Stem(), Entry: catalog.Entry{ID: origin.ID, Series: job.Series()}}
-	server, delegates := source.(engine.Delegator)
 	if delegates {
 		r.claim.Intent.Delegation = queue.Delegation{Errand: env.Errand.ID, SourceRevision: job.SourceRevision}
 	}

@@ -39,9 +39,8 @@ func (r *run) delegate(ctx context.Context, job declared.Job, server engine.Dele
 	if err != nil {
 		return tree, err
 	}
-	_ = queue.Progress{Phase: "waiting for the server"}.Publish(ctx, r.Workspace, r.claim.Run) // only for show
 	var delivery engine.Delivery
-	err = r.idle(ctx, func(ctx context.Context) (err error) {
+	err = r.awaitServer(ctx, func(ctx context.Context) (err error) {
 		delivery, err = server.Await(ctx, direct)
 		return err
 	})
@@ -62,6 +61,11 @@ func (r *run) delegate(ctx context.Context, job declared.Job, server engine.Dele
 	}
 	dump.Write, dump.Estimate = delivery.Write, func() int64 { return size }
 	return tree, err
+}
+
+func (r *run) awaitServer(ctx context.Context, wait func(context.Context) error) error {
+	_ = queue.Progress{Phase: "waiting for the server"}.Publish(ctx, r.Workspace, r.claim.Run) // only for show
+	return r.idle(ctx, wait)
 }
 
 // endErrand comes before a failed run's keys are removed, since the server may be writing them.

@@ -15,6 +15,8 @@ type Delegator interface {
 	Engine
 	// Order has the server begin a dump into staging or, if there is one, into direct.
 	Order(ctx context.Context, direct *Direct) error
+	// Rejoin waits for a server that is out of reach, for as long as Await would.
+	Rejoin(ctx context.Context) error
 	// Await waits until the dump is there, and checks that it is whole.
 	Await(ctx context.Context, direct *Direct) (Delivery, error)
 	// Clear stops the errand, and deletes what it has staged. It fails unless both are confirmed.

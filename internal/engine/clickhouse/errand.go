@@ -128,14 +128,23 @@ func (s server) look(ctx context.Context) (operation, error) {
 	return operation{rows[0][0], rows[0][1], rows[0][2], entries}, err
 }
 
-// wait outlasts a server that is busy or out of reach for a while.
+func (s server) Rejoin(ctx context.Context) error {
+	_, err := s.lookUntil(ctx, func(operation) bool { return true })
+	return err
+}
+
 func (s server) wait(ctx context.Context) (operation, error) {
+	return s.lookUntil(ctx, func(o operation) bool { return !o.running() })
+}
+
+// lookUntil outlasts a server that is busy or out of reach for a while.
+func (s server) lookUntil(ctx context.Context, done func(operation) bool) (operation, error) {
 	for began, heard := time.Now(), time.Now(); ; {
 		o, err := s.look(ctx)
 		if err == nil {
 			heard = time.Now()
 		}
-		if err == nil && !o.running() || time.Since(heard) > silenceLimit {
+		if err == nil && done(o) || time.Since(heard) > silenceLimit {
 			return o, err
 		}
 		select {
