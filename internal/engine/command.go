@@ -6,12 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/secret"
 )
@@ -53,16 +49,16 @@ type Command struct {
 	Env  []string
 	// Private, if set, can be read once at PrivatePath, and is on no disk.
 	Private []byte
-	// Stdin, if set, is fed to the tool. If reading it fails, the tool is killed
-	// before it sees the end, so that it cannot commit a part.
+	// Stdin, if set, is fed to the tool. If reading it fails or this process dies, the tool and
+	// its children are killed before they see an end, so that they cannot commit a part.
 	Stdin io.Reader
 	// Secret is removed from what the tool prints.
 	Secret secret.Value
 	// Censor, if set, removes from the complaints what may quote the data.
 	Censor func(string) string
 
-	stderr  headBuffer
-	unheard bool
+	stderr             headBuffer
+	unheard, leftInput bool
 }
 
 type headBuffer struct{ kept []byte }
@@ -100,15 +96,14 @@ func (c *Command) Output() ([]byte, error) {
 // Run runs a tool whose output is of no use. What it leaves running in the background is not waited for.
 func (c *Command) Run() error {
 	c.unheard = true
-	err := c.Stream(func(stdout io.Reader) error {
+	return c.Stream(func(stdout io.Reader) error {
 		_, err := io.Copy(io.Discard, stdout)
 		return err
 	})
-	if errors.Is(err, exec.ErrWaitDelay) {
-		return nil
-	}
-	return err
 }
+
+// LeftInput reports whether a tool on the host has ended without reading all of Stdin.
+func (c *Command) LeftInput() bool { return c.leftInput }
 
 // ExitCode returns the status of the tool that caused err, or -1.
 func ExitCode(err error) int {
@@ -155,50 +150,4 @@ func (c *Command) startInPod(ctx context.Context, _ context.CancelCauseFunc) (io
 		writer.Close()
 	}()
 	return reader, func() error { reader.Close(); return <-ended }, nil
-}
-
-func (c *Command) startOnHost(ctx context.Context, cancel context.CancelCauseFunc) (io.Reader, func() error, error) {
-	cmd := exec.CommandContext(ctx, c.Path, c.Args...)
-	cmd.Env, cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = c.Env, &c.stderr, ownProcessGroup(), 5*time.Second
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if c.Stdin != nil {
-		cmd.Stdin = guardedInput{c.Stdin, func(err error) {
-			cancel(err)
-			_ = cmd.Cancel() // it may have ended already
-		}}
-	}
-	if c.Private != nil {
-		reader, writer, err := os.Pipe()
-		if err != nil {
-			return nil, nil, err
-		}
-		defer reader.Close()
-		cmd.ExtraFiles = []*os.File{reader}
-		go func() {
-			defer writer.Close()
-			_, _ = writer.Write(c.Private) // fails only if the tool does not read it
-		}()
-	}
-	if c.unheard {
-		return strings.NewReader(""), cmd.Wait, cmd.Start()
-	}
-	stdout, err := cmd.StdoutPipe()
-	if err != nil {
-		return nil, nil, err
-	}
-	widenPipe(stdout)
-	return stdout, cmd.Wait, cmd.Start()
-}
-
-type guardedInput struct {
-	source io.Reader
-	failed func(error)
-}
-
-func (g guardedInput) Read(p []byte) (int, error) {
-	n, err := g.source.Read(p)
-	if err != nil && err != io.EOF {
-		g.failed(err)
-	}
-	return n, err
 }

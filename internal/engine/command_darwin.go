@@ -5,7 +5,9 @@ import (
 	"syscall"
 )
 
-// Here a tool that outlives this process ends at its next read or write of the broken pipe.
+// countUnread is FIONREAD, the ioctl that tells how much waits in a pipe.
+const countUnread = 0x4004667f
+
 func ownProcessGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
 func widenPipe(io.Reader) {}

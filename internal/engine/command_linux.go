@@ -7,6 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// countUnread is the ioctl that tells how much waits in a pipe.
+const countUnread = unix.TIOCINQ
+
 func ownProcessGroup() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }

@@ -6,13 +6,16 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/iotest"
 
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/enginetest"
+	"github.com/agecask/terraform-provider-agecask/internal/testenv"
 )
 
 var errBroken = errors.New("broken on purpose")
@@ -59,4 +62,35 @@ func TestCancellationEndsTheToolsChildrenToo(t *testing.T) {
 	if !errors.Is(err, errBroken) {
 		t.Errorf("got %v", err)
 	}
+}
+
+// The reader stands for the second program of a pipeline, which commits at the end of its input.
+const reader = `exec 3<&0; { read -r first <&3; echo $first >"$0"; cat <&3; echo committed >>"$0"; } & wait`
+
+func TestChildrenNeverSeeAnEndOfInputWhenTheProcessIsKilled(t *testing.T) {
+	const variable = "TEST_REPORT_TO"
+	if report := os.Getenv(variable); report != "" {
+		cmd := script(t.Context(), `exec 4>"$0"; `+reader, report)
+		cmd.Stdin = os.Stdin
+		t.Fatal(cmd.Run())
+	}
+	report := filepath.Join(t.TempDir(), "report")
+	testenv.Must(t, syscall.Mkfifo(report, 0o600))
+	daemon := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	daemon.Env = append(os.Environ(), variable+"="+report)
+	input, err := daemon.StdinPipe()
+	testenv.Must(t, errors.Join(err, daemon.Start()))
+	_, err = io.WriteString(input, "half\n")
+	testenv.Must(t, err)
+
+	// The FIFO ends when the last of the tool's processes has.
+	fifo, err := os.Open(report)
+	testenv.Must(t, err)
+	defer fifo.Close()
+	var said []string
+	for lines := bufio.NewScanner(fifo); lines.Scan(); _ = daemon.Process.Kill() {
+		said = append(said, lines.Text())
+	}
+	enginetest.WantError(t, daemon.Wait(), "killed")
+	enginetest.Equal(t, "what the child said", strings.Join(said, " "), "half")
 }

@@ -189,8 +189,12 @@ func (s source) Load(ctx context.Context, job engine.Load) error {
 		return err
 	}
 	if stream != nil {
-		if _, err := io.CopyN(io.Discard, stream, 1); err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure, not the end
-			return cmp.Or(err, errors.New("the restore program reported success before it had read the whole dump"))
+		left, err := io.CopyN(io.Discard, stream, 1)
+		if left > 0 || cmd.LeftInput() {
+			return errors.New("the restore program reported success before it had read the whole dump")
+		}
+		if err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure, not the end
+			return err
 		}
 	}
 	if there, err := s.has(ctx, job.Options.Into); s.List != nil && !there {

@@ -113,6 +113,9 @@ func TestRestoreThatIsNotWholeFails(t *testing.T) {
 		enginetest.Equal(t, c.want+": touched", h.Touched, c.touched)
 	}
 
+	small := h.BackUp(open(t, h, host.Command{Dump: sh("echo fits; echo in a pipe")}))
+	enginetest.WantError(t, h.Load(open(t, h, host.Command{Restore: sh("read -r first")}), small, o), "before it had read the whole dump")
+
 	committed := filepath.Join(t.TempDir(), "committed")
 	backup.Object = backup.Object[:len(backup.Object)*3/4]
 	err := h.Load(open(t, h, host.Command{Restore: sh(`cat; touch "$0"`, committed)}), backup, o)
