@@ -54,7 +54,7 @@ func TestStoreComesBackOnTheWorstDay(t *testing.T) {
 
 			w.env = append(w.env, "AGECASK_STORE="+address)
 			w.expectPaused()
-			w.agecask("token", "list").ok("revoked")
+			w.agecask("token", "list").ok("expired")
 			w.once().ok()
 			equal(w, "proven backups", len(w.artifacts()), 1)
 			w.agecask("audit", "verify").fails("the trail has no record of it")

@@ -52,7 +52,7 @@ func (StoreByAddress) ReviewRestore(o RestoreOptions, _ Settings) ([]string, err
 		return nil, fmt.Errorf("%w; use PGPASSWORD, or the AWS SDK's variables", ErrPasswordInURL)
 	}
 	return []string{
-		"In the new store every schedule and drill is paused, every token is revoked, and no request waits.",
+		"In the new store every schedule and drill is paused, every token has expired, and no request waits.",
 		"It knows nothing of what came after this backup: later backups, holds, restores and revoked runner keys. Apply the configuration and run agecask adopt before you rely on it.",
 	}, nil
 }

@@ -12,10 +12,9 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/review"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
-	"github.com/agecask/terraform-provider-agecask/internal/token"
 )
 
-// actor is who the new store's history says has paused and revoked.
+// actor is who the new store's history says has paused.
 const actor = "the restore of the store"
 
 const unfinished = "it was running when the store was backed up, and the restored store does not know what came of it"
@@ -42,19 +41,18 @@ func putEnded(ctx context.Context, s store.Store, key store.Key, data []byte) er
 	return s.Put(ctx, key, data, store.Absent)
 }
 
-// disarm pauses by a new revision, since the proof of each backup refers to the old ones.
-func (c Copier) disarm(ctx context.Context, w store.Workspace) error {
+// pauseAll pauses by a new revision, since the proof of each backup refers to the old ones.
+func (c Copier) pauseAll(ctx context.Context, w store.Workspace) error {
 	return cmp.Or(
 		pause(ctx, c, w, func(s *spec.Schedule) **bool { return &s.Paused }),
 		pause(ctx, c, w, func(d *spec.Drill) **bool { return &d.Paused }),
-		c.revokeTokens(ctx, w),
 	)
 }
 
 // tolerate passes over records that this release cannot read, and so would not act on.
 func (c Copier) tolerate(err error) error {
 	if errors.Is(err, store.ErrBadRecord) {
-		c.Note("this was copied as it is, and is neither paused nor revoked: %v", err)
+		c.Note("this was copied as it is, and is not paused: %v", err)
 		return nil
 	}
 	return err
@@ -77,18 +75,4 @@ func pause[T spec.Declaration](ctx context.Context, c Copier, w store.Workspace,
 		}
 	}
 	return writes.Wait()
-}
-
-// revokeTokens takes all, as the backup cannot know which were revoked after it.
-func (c Copier) revokeTokens(ctx context.Context, w store.Workspace) error {
-	tokens, err := token.List(ctx, w)
-	if c.tolerate(err) != nil {
-		return err
-	}
-	for _, t := range tokens {
-		if _, err := token.Revoke(ctx, w, t.ID, actor); err != nil {
-			return err
-		}
-	}
-	return nil
 }

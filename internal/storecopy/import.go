@@ -15,6 +15,7 @@ import (
 
 	"github.com/agecask/terraform-provider-agecask/internal/store"
 	"github.com/agecask/terraform-provider-agecask/internal/stores"
+	"github.com/agecask/terraform-provider-agecask/internal/token"
 )
 
 const (
@@ -76,9 +77,12 @@ func (c Copier) Import(ctx context.Context, address string, next func() (name st
 		return err
 	}
 	for _, name := range names {
-		if err := c.disarm(ctx, store.Workspace{Store: s, Name: name}); err != nil {
+		if err := c.pauseAll(ctx, store.Workspace{Store: s, Name: name}); err != nil {
 			return fmt.Errorf("workspace %q: %w", name, err)
 		}
+	}
+	if err := token.ExpireAll(ctx, s); err != nil {
+		return err
 	}
 	return s.Put(ctx, installationKey, installation, store.Absent)
 }

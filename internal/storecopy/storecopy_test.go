@@ -86,13 +86,14 @@ func TestRestoredStoreDoesNothingOnItsOwn(t *testing.T) {
 	receipt, _, err := review.Find(ctx, w, request.ID)
 	testenv.Must(t, err)
 	_, tokenErr := token.Authenticate(ctx, s, secret)
+	_, refused := errors.AsType[token.Unauthenticated](tokenErr)
 	for what, holds := range map[string]bool{
 		"the installation is the same": w.Installation == old.Installation,
 		"the schedule is paused":       made[spec.Schedule](t)(set.Schedules.Find("s")).IsPaused(),
 		"its history is unchanged":     first.Name == "s" && !first.IsPaused(),
 		"the drill is paused":          made[spec.Drill](t)(set.Drills.Find("d")).IsPaused(),
 		"the newer record is kept":     errors.Is(set.Unusable, store.ErrBadRecord),
-		"the token is revoked":         tokenErr != nil && strings.Contains(tokenErr.Error(), "revoked"),
+		"the token is refused":         refused,
 		"no request waits":             len(made[[]queue.Request](t)(queue.Requests(ctx, w))) == 0,
 		"no restore waits":             len(made[[]review.Request](t)(review.Requests(ctx, w))) == 0,
 		"no cancellation waits":        len(made[[]string](t)(queue.Cancellations(ctx, w))) == 0,

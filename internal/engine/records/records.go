@@ -39,7 +39,7 @@ func (s source) Prepare(context.Context) (engine.Dump, error) {
 		Covers:    []string{"every workspace's declarations with their history, catalogue, runs, receipts and tokens' hashes", "the audit trail"},
 		LeavesOut: []string{"waiting requests and running work", "the backups themselves", "Terraform's state"},
 		ByHand: []string{
-			"# data is a directory store. Unlike a restore, this pauses no schedule and revokes no token.",
+			"# data is a directory store. Unlike a restore, this pauses no schedule and ends no token.",
 			"mv -nT data NEW_PATH",
 		},
 		Estimate: func() int64 { return 0 },
