@@ -128,9 +128,7 @@ func (v *visit) restoreForm(a catalog.Artifact) (f restoreForm, err error) {
 		}
 	}
 	wish := spec.Restore{Artifact: a.ID, Target: f.Target, RestoreOptions: spec.RestoreOptions{Into: f.Into}}
-	if f.Mistake = errors.Join(spec.CheckRequestID(f.RequestID), wish.Validate().Err()); f.Mistake == nil {
-		f.Module = restoreModule(v.Workspace.Name, f.RequestID, wish)
-	}
+	f.Module, f.Mistake = restoreModule(v.Workspace.Name, f.RequestID, wish)
 	if f.Module != "" && v.Token.Allow(token.Restore) == nil {
 		f.Review, err = v.Review(ctx, wish)
 		return f, err

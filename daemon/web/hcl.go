@@ -1,6 +1,9 @@
 package web
 
 import (
+	"errors"
+	"unicode/utf8"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
@@ -11,7 +14,13 @@ import (
 
 // restoreModule is a whole root module. It leaves the store to AGECASK_STORE, as
 // the daemon's own address for it may mean nothing where Terraform runs.
-func restoreModule(workspace, requestID string, wish spec.Restore) string {
+func restoreModule(workspace, requestID string, wish spec.Restore) (string, error) {
+	if err := errors.Join(spec.CheckRequestID(requestID), wish.Validate().Err()); err != nil {
+		return "", err
+	}
+	if !utf8.ValidString(requestID) || !utf8.ValidString(wish.Into) {
+		return "", errors.New("a module holds only UTF-8 text, and the request id or the new name is not")
+	}
 	const provider, reviewType, label = "agecask", "agecask_restore_review", "this"
 	file := hclwrite.NewEmptyFile()
 	file.Body().AppendNewBlock("terraform", nil).Body().AppendNewBlock("required_providers", nil).Body().
@@ -35,5 +44,5 @@ func restoreModule(workspace, requestID string, wish spec.Restore) string {
 	restore.SetAttributeTraversal("review", hcl.Traversal{
 		hcl.TraverseRoot{Name: "data"}, hcl.TraverseAttr{Name: reviewType}, hcl.TraverseAttr{Name: label}, hcl.TraverseAttr{Name: "token"},
 	})
-	return string(file.Bytes())
+	return string(file.Bytes()), nil
 }

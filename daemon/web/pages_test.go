@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -146,15 +147,18 @@ func TestTypedTextStaysText(t *testing.T) {
 }
 
 func FuzzRestoreModule(f *testing.F) {
-	for _, seed := range []string{"INC-1", `a"b\c`, "${file(\"/x\")}", "$${x}", "$$${x}", "%{ if true }", "%%{", "a\"\n}\nresource \"x\" \"y\" {", "naïve\u202e\U0001F4BE", "$", "#//"} {
+	for _, seed := range []string{"INC-1", `a"b\c`, "${file(\"/x\")}", "$${x}", "$$${x}", "%{ if true }", "%%{", "a\"\n}\nresource \"x\" \"y\" {", "naïve\u202e\U0001F4BE", "$", "\xa8", "#//"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		wish := spec.Restore{Selector: spec.Selector{Source: "app"}, Target: "app", RestoreOptions: spec.RestoreOptions{Into: text}}
-		if spec.CheckRequestID(text) != nil || wish.Validate().Err() != nil {
+		module, err := restoreModule("default", text, wish)
+		if err != nil {
+			if spec.CheckRequestID(text) == nil && wish.Validate().Err() == nil && utf8.ValidString(text) {
+				t.Errorf("%q is refused: %v", text, err)
+			}
 			return
 		}
-		module := restoreModule("default", text, wish)
 		file, problems := hclsyntax.ParseConfig([]byte(module), "main.tf", hcl.InitialPos)
 		blocks := file.Body.(*hclsyntax.Body).Blocks
 		if problems.HasErrors() || len(blocks) != 4 {
