@@ -84,7 +84,7 @@ func TestMistakesAreRefusedInThePlan(t *testing.T) {
 			sourceHCL("literal", "postgres {\n host = \"db\"\n database = \"x\"\n user = \"x\"\n password { env = \"hunter2!\" }\n}"),
 			destinationHCL("plain", "s3 {\n bucket = \"backups\"\n endpoint = \"http://127.0.0.1:1\"\n}"),
 		).tf("plan").fails("this is a private key", "is never due", "has 6 fields", "exactly one of every and cron", "keeps nothing",
-			"not an absolute path", "neither takes the secret itself", "not HTTPS").without("AGE-SECRET-KEY").without("PRIVATE KEY").without("hunter2")
+			"not an absolute path", "only value_wo takes the secret itself", "not HTTPS").without("AGE-SECRET-KEY").without("PRIVATE KEY").without("hunter2")
 
 		w.module("typo", w.recipientsHCL(), w.filesHCL("app"), scheduleHCL("app", "app", "disk", "retention { dayly = 14 }")).tf("plan").fails(`"dayly"`)
 		w.offline = quantum
