@@ -84,7 +84,7 @@ func (m module) holdLock() (release func()) {
 
 func TestDaemonRunsOnlyWhatAStateHas(t *testing.T) {
 	for name, backend := range map[string]func(*world) (settings, address string){
-		"local": func(w *world) (string, string) { return "", "backup/terraform.tfstate" },
+		"local": func(*world) (string, string) { return "", "backup/terraform.tfstate" },
 		"s3": func(w *world) (string, string) {
 			server := testenv.MinIO(w)
 			bucket := server.NewBucket(w, false).Bucket

@@ -35,6 +35,9 @@ type Notifier struct {
 	// wanted says whether the runner had notifications at this version of the declarations, which is nil at first.
 	wanted       bool
 	declarations *store.Version
+	// announcement is the one after which that was last compared, at askedAt.
+	announcement store.Version
+	askedAt      time.Time
 	channels     map[string]*busyChannel
 }
 
@@ -124,7 +127,19 @@ func (n *Notifier) look(ctx context.Context) (status.Snapshot, error) {
 	return snapshot, nil
 }
 
+// readWanted shares the daemon's poll, so that a runner without notifications costs a remote store nothing more.
 func (n *Notifier) readWanted(ctx context.Context) error {
+	announcement, err := n.process.Workspace.Announcement(ctx)
+	if err != nil || announcement == n.announcement && time.Since(n.askedAt) < time.Minute {
+		return err
+	}
+	if err = n.compareWanted(ctx); err == nil {
+		n.announcement, n.askedAt = announcement, time.Now()
+	}
+	return err
+}
+
+func (n *Notifier) compareWanted(ctx context.Context) error {
 	version, err := n.process.Workspace.DeclarationsVersion(ctx)
 	if err != nil || n.declarations != nil && *n.declarations == version {
 		return err

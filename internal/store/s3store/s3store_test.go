@@ -15,6 +15,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
 	"github.com/agecask/terraform-provider-agecask/internal/store/storetest"
 	"github.com/agecask/terraform-provider-agecask/internal/testenv"
@@ -233,6 +234,20 @@ func TestRefusalsAreNotAMissingStore(t *testing.T) {
 			if err == nil || errors.Is(err, store.ErrNoStore) || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want %q", err, want)
 			}
+		}
+	}
+}
+
+// MinIO may close a connection after a 412 without saying so, and the next write on it would be in doubt.
+func TestRefusalCostsTheNextWriteNothing(t *testing.T) {
+	testenv.LogIn(t)
+	s := newSite(t, false)
+	b := s.open("http://" + testenv.NewRelay(t, strings.TrimPrefix(s.Endpoint, "http://")).Address)
+	_, err := b.objects.Write(t.Context(), "taken", []byte("first"), blob.Condition{})
+	testenv.Must(t, err)
+	for n := range 100 {
+		if _, err := b.objects.Write(t.Context(), "taken", []byte("second"), blob.Condition{IfNoneMatch: "*"}); !errors.Is(err, blob.ErrCondition) {
+			t.Fatalf("write %d: %v", n, err)
 		}
 	}
 }
