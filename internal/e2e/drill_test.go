@@ -97,6 +97,13 @@ func TestDatabasesAreListedForTheSecondApply(t *testing.T) {
 		w.agecask("status").ok("no schedule covers", report)
 		m.apply().ok(fmt.Sprintf("agecask_source.each[%q]: Creation complete", report))
 
+		// A source that fails its probe is reported as that, and its database is still covered.
+		locked := *first
+		locked.Database, locked.Password = report, &spec.Secret{Env: "UNSET_VARIABLE"}
+		w.declare(append(parts, postgresHCL("locked", &locked), scheduleHCL("locked", "locked", "disk", "run_on_create = false"))...)
+		w.once().ok("probe failed")
+		w.agecask("status").ok("UNSET_VARIABLE").without(report)
+
 		// A server that cannot be reached must not read as an empty one.
 		first.Password.Env = "UNSET_VARIABLE"
 		parts[1] = postgresHCL("first", first)

@@ -50,11 +50,17 @@ type Uncovered struct {
 
 // noteUncovered tells servers apart by their fingerprints, as one may go by several names.
 func (r *Report) noteUncovered(set declared.Set, probes []queue.Probe) {
-	scheduled := map[string]bool{}
+	// A source whose probe fails has no fingerprint, and still covers its database at its own address.
+	type address struct{ runner, server string }
+	scheduledAt := map[address][]string{}
 	for s := range set.Schedules.Current() {
-		scheduled[s.Source] = true
+		source, _ := set.Sources.Find(s.Source)
+		if database, onServer := source.Settings().(spec.OnServer); onServer {
+			at := address{source.Runner, database.Server()}
+			scheduledAt[at] = append(scheduledAt[at], database.DatabaseName())
+		}
 	}
-	servers, covered := map[string]Uncovered{}, map[[2]string]bool{}
+	servers, addresses := map[string]Uncovered{}, map[string]map[address]bool{}
 	for _, p := range probes {
 		source, _ := set.Sources.Find(p.Name)
 		database, onServer := source.Settings().(spec.OnServer)
@@ -63,15 +69,22 @@ func (r *Report) noteUncovered(set declared.Set, probes []queue.Probe) {
 		}
 		server := servers[p.Fingerprint]
 		servers[p.Fingerprint] = Uncovered{database.Server(), slices.Concat(server.Databases, p.Listing.Databases)}
-		if scheduled[source.Name] {
-			covered[[2]string{p.Fingerprint, database.DatabaseName()}] = true
+		if addresses[p.Fingerprint] == nil {
+			addresses[p.Fingerprint] = map[address]bool{}
 		}
+		addresses[p.Fingerprint][address{source.Runner, database.Server()}] = true
 	}
 	r.Uncovered = []Uncovered{}
 	for _, fingerprint := range slices.Sorted(maps.Keys(servers)) {
 		server := servers[fingerprint]
+		covered := map[string]bool{}
+		for at := range addresses[fingerprint] {
+			for _, name := range scheduledAt[at] {
+				covered[name] = true
+			}
+		}
 		slices.Sort(server.Databases)
-		server.Databases = slices.DeleteFunc(slices.Compact(server.Databases), func(name string) bool { return covered[[2]string{fingerprint, name}] })
+		server.Databases = slices.DeleteFunc(slices.Compact(server.Databases), func(name string) bool { return covered[name] })
 		if len(server.Databases) > 0 {
 			r.Uncovered = append(r.Uncovered, server)
 			r.Notices = append(r.Notices, fmt.Sprintf("no schedule covers these databases on %s: %q", server.Server, server.Databases))
