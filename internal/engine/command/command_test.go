@@ -158,3 +158,33 @@ func TestEtcdExampleRestoresAServer(t *testing.T) {
 	t.Setenv("ETCDCTL_ENDPOINTS", testenv.Etcd(t, filepath.Join(dir, "data")))
 	enginetest.Equal(t, "the value", strings.TrimSpace(ask("get --print-value-only 'q3 report'")), "😀 backed up")
 }
+
+func TestRedisExampleRestoresAServer(t *testing.T) {
+	config, err := host.Load(filepath.Join(testenv.Root(), "examples", "commands", "redis.hcl"))
+	must(t, err)
+	h, live, restores := enginetest.NewHost(t), testenv.Redis(t, t.TempDir()), t.TempDir()
+	h.Env.ToolDirs, h.Env.Commands = []string{filepath.Dir(testenv.Tool(t, "redis-cli"))}, config.Commands
+	t.Setenv("REDIS_URL", live.URL)
+	t.Setenv("RESTORE_DIR", restores)
+	t.Setenv("WRONG_PASSWORD", "wrong")
+	withPassword := func(variable string) engine.Engine {
+		source, err := New(spec.Command{Name: "redis", Password: &spec.Secret{Env: variable}}, h.Env)
+		must(t, err)
+		return source
+	}
+	source := withPassword(testenv.PasswordVariable)
+
+	live.Ask(t, "SET", "q3 report", "😀 backed up")
+	backup := h.BackUp(source)
+	live.Ask(t, "SET", "q3 report", "later")
+	_, err = h.TryBackUp(t.Context(), withPassword("WRONG_PASSWORD"))
+	enginetest.WantError(t, err, "WRONGPASS")
+
+	for _, name := range []string{"q3 copy", "drill"} {
+		must(t, h.Restore(source, backup, spec.RestoreOptions{Into: name}))
+	}
+	enginetest.WantError(t, h.Restore(source, backup, spec.RestoreOptions{Into: "drill"}), "exists already")
+	must(t, source.(engine.Remover).Remove(t.Context(), "drill"))
+	enginetest.Equal(t, "what is left", enginetest.Shell(t, restores, "ls"), "q3 copy")
+	enginetest.Equal(t, "the value", testenv.Redis(t, filepath.Join(restores, "q3 copy")).Ask(t, "GET", "q3 report"), "😀 backed up")
+}
