@@ -28,7 +28,7 @@ func (r *run) newScratch(ctx context.Context, job declared.DrillJob, target engi
 		return name, func(bool) error { return nil }, err
 	}
 	if _, ok := target.(engine.Remover); !ok {
-		return "", nil, fmt.Errorf("the target %q has no way to remove what a drill would restore", job.Target.Name)
+		return "", nil, fmt.Errorf("the target %q has no way to remove what a drill would restore; a command needs remove and list in the host configuration", job.Target.Name)
 	}
 	name = spec.ScratchPrefix + strings.ToLower(rand.Text())
 	return name, func(touched bool) error {
