@@ -4,6 +4,8 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
 	"github.com/agecask/terraform-provider-agecask/internal/blob"
@@ -71,6 +73,15 @@ type Env struct {
 	OpenBucket   blob.Opener
 	Destinations []spec.Destination
 	Errand       Errand
+}
+
+// SomeOf keeps a list in a note or an error short.
+func SomeOf(names []string) string {
+	const shown = 20
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
 }
 
 // CheckPlaintextRoom refuses a restore that stages the data beside the ciphertext, if both do not fit.

@@ -53,13 +53,13 @@ func (h ClickHouse) staging() (_ Staging, direct bool) { return *h.Staging, h.Mo
 
 // NewName implements Settings.
 func (h ClickHouse) NewName(_ RestoreOptions, now time.Time) string {
-	return h.Database + now.UTC().Format("_restored_20060102_150405")
+	return h.Database + "_" + restoredName(now)
 }
 
 // ReviewRestore implements Settings.
 func (h ClickHouse) ReviewRestore(o RestoreOptions, _ Settings) ([]string, error) {
 	if o.Swap {
-		return nil, errors.New("swap is for files and SQLite; restore into a new database and point the application at it")
+		return nil, errSwapOfDatabase
 	}
 	if o.KeepOwners {
 		return nil, errors.New("keep_owners does not apply: a ClickHouse backup holds no users or grants")

@@ -36,7 +36,7 @@ func (c Command) Needs() Needs {
 
 // NewName implements Settings.
 func (Command) NewName(_ RestoreOptions, now time.Time) string {
-	return now.UTC().Format("restored_20060102_150405")
+	return restoredName(now)
 }
 
 // ReviewRestore implements Settings.

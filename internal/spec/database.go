@@ -1,9 +1,27 @@
 package spec
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 )
+
+const defaultLockLimit = 5 * time.Minute
+
+var errSwapOfDatabase = errors.New("swap is for files and SQLite; restore into a new database and point the application at it")
+
+// restoredName ends the name that a restore gets if it is given none.
+func restoredName(now time.Time) string { return now.UTC().Format("restored_20060102_150405") }
+
+// tlsMode takes a CA without an sslmode to mean that the server is verified.
+func tlsMode(sslmode, authority string) string {
+	if authority != "" {
+		return cmp.Or(sslmode, "verify-full")
+	}
+	return cmp.Or(sslmode, "prefer")
+}
 
 func databaseHost(host string) error {
 	if strings.ContainsAny(host, ",@") || strings.Contains(host, "://") {

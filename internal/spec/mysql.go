@@ -2,7 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -37,16 +36,11 @@ func (m MySQL) HostName() string { return cmp.Or(m.Host, "127.0.0.1") }
 // PortNumber is the port, or MySQL's usual one.
 func (m MySQL) PortNumber() string { return strconv.Itoa(valueOr(m.Port, 3306)) }
 
-// TLSMode is sslmode. Naming a CA without it means that the server is verified.
-func (m MySQL) TLSMode() string {
-	if m.SSLRootCert != "" {
-		return cmp.Or(m.SSLMode, "verify-full")
-	}
-	return cmp.Or(m.SSLMode, "prefer")
-}
+// TLSMode is sslmode, or its default.
+func (m MySQL) TLSMode() string { return tlsMode(m.SSLMode, m.SSLRootCert) }
 
 // LockLimit is how long one lock is waited for.
-func (m MySQL) LockLimit() time.Duration { return m.LockTimeout.Or(5 * time.Minute) }
+func (m MySQL) LockLimit() time.Duration { return m.LockTimeout.Or(defaultLockLimit) }
 
 func (m MySQL) address() string { return net.JoinHostPort(m.HostName(), m.PortNumber()) }
 
@@ -69,14 +63,14 @@ func (m MySQL) Needs() Needs {
 
 // NewName implements Settings.
 func (m MySQL) NewName(_ RestoreOptions, now time.Time) string {
-	suffix, stem := now.UTC().Format("_restored_20060102_150405"), []rune(m.Database)
+	suffix, stem := "_"+restoredName(now), []rune(m.Database)
 	return string(stem[:min(len(stem), maxMySQLName-len(suffix))]) + suffix
 }
 
 // ReviewRestore implements Settings.
 func (m MySQL) ReviewRestore(o RestoreOptions, _ Settings) ([]string, error) {
 	if o.Swap {
-		return nil, errors.New("swap is for files and SQLite; restore into a new database and point the application at it")
+		return nil, errSwapOfDatabase
 	}
 	if err := mysqlName(o.Into); err != nil {
 		return nil, fmt.Errorf("into: %w", err)

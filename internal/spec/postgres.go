@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -40,13 +39,8 @@ func (Postgres) Engine() EngineName { return "postgres" }
 // PortNumber is the port, or PostgreSQL's usual one.
 func (p Postgres) PortNumber() string { return strconv.Itoa(valueOr(p.Port, 5432)) }
 
-// TLSMode is sslmode. Naming a CA without it means that the server is verified.
-func (p Postgres) TLSMode() string {
-	if p.SSLRootCert != "" {
-		return cmp.Or(p.SSLMode, "verify-full")
-	}
-	return cmp.Or(p.SSLMode, "prefer")
-}
+// TLSMode is sslmode, or its default.
+func (p Postgres) TLSMode() string { return tlsMode(p.SSLMode, p.SSLRootCert) }
 
 // WithRoles reports whether the server's roles are backed up too.
 func (p Postgres) WithRoles() bool { return valueOr(p.IncludeRoles, false) }
@@ -57,7 +51,7 @@ func (p Postgres) Filtered() bool {
 }
 
 // LockLimit is how long the dump waits for a table.
-func (p Postgres) LockLimit() time.Duration { return p.LockTimeout.Or(5 * time.Minute) }
+func (p Postgres) LockLimit() time.Duration { return p.LockTimeout.Or(defaultLockLimit) }
 
 // Location implements Settings. The filters are no part of it, so the shrink check compares across a change of them.
 func (p Postgres) Location() string { return p.Server() + "/" + p.Database }
@@ -80,7 +74,7 @@ func (p Postgres) Needs() Needs {
 
 // NewName implements Settings.
 func (p Postgres) NewName(_ RestoreOptions, now time.Time) string {
-	suffix := now.UTC().Format("_restored_20060102_150405")
+	suffix := "_" + restoredName(now)
 	stem := p.Database[:min(len(p.Database), maxPostgresName-len(suffix))]
 	return strings.ToValidUTF8(stem, "") + suffix
 }
@@ -90,7 +84,7 @@ func (Postgres) takesJobs() {}
 // ReviewRestore implements Settings.
 func (p Postgres) ReviewRestore(o RestoreOptions, _ Settings) ([]string, error) {
 	if o.Swap {
-		return nil, errors.New("swap is for files and SQLite; restore into a new database and point the application at it")
+		return nil, errSwapOfDatabase
 	}
 	if err := postgresName(o.Into); err != nil {
 		return nil, fmt.Errorf("into: %w", err)

@@ -76,10 +76,14 @@ func TestParseURL(t *testing.T) {
 	settings, err := ParseURL("https://admin@ch:8443/q3%20report?staging=s3://bucket/a/b")
 	testenv.Must(t, err)
 	enginetest.Equal(t, "target", settings.Location()+" "+settings.Staging.Destination().Location().URL, "ch:8443/q3 report s3://bucket/a/b")
-	for _, text := range []string{"copy", "https://admin@ch/copy", "https://ch/copy?staging=s3://bucket", "https://admin@ch/copy?staging=s3://bucket&stagin=x"} {
-		if _, err := ParseURL(text); !errors.Is(err, errURLForm) {
+	for _, text := range []string{"copy", "https://admin@ch/copy", "https://ch/copy?staging=s3://bucket"} {
+		if _, err := ParseURL(text); !errors.Is(err, urlForm.Usage) {
 			t.Errorf("%s: %v", text, err)
 		}
+	}
+	for parameter, want := range map[string]string{"stagin=x": `"stagin" is not supported`, "ca_file=/a;b.pem": "malformed"} {
+		_, err := ParseURL("https://admin@ch/copy?staging=s3://bucket&" + parameter)
+		enginetest.WantError(t, err, want)
 	}
 	if _, err := ParseURL("https://admin:pw@ch/copy?staging=s3://bucket"); !errors.Is(err, spec.ErrPasswordInURL) {
 		t.Error(err)

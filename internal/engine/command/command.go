@@ -72,17 +72,14 @@ func (s source) command(ctx context.Context, program host.Program, variables ...
 	if s.pod != nil {
 		return cmd, nil
 	}
-	dirs := slices.Concat(s.env.ToolDirs, filepath.SplitList(os.Getenv("PATH")))
-	cmd.Env = slices.Concat(os.Environ(), cmd.Env, []string{"PATH=" + strings.Join(dirs, ":")})
+	cmd.Env = slices.Concat(os.Environ(), cmd.Env, []string{"PATH=" + strings.Join(s.env.ToolPath(), ":")})
 	if filepath.IsAbs(cmd.Path) {
 		_, err := exec.LookPath(cmd.Path)
 		return cmd, err
 	}
-	for _, dir := range dirs {
-		if path, err := exec.LookPath(filepath.Join(dir, cmd.Path)); err == nil && filepath.IsAbs(path) {
-			cmd.Path = path
-			return cmd, nil
-		}
+	if found := s.env.FindTools(cmd.Path); len(found) > 0 {
+		cmd.Path = found[0]
+		return cmd, nil
 	}
 	return nil, fmt.Errorf("the command %q needs %s, which is in neither tool_dirs nor PATH", s.Name, cmd.Path)
 }

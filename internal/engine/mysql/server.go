@@ -8,10 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
@@ -36,35 +33,22 @@ func New(settings spec.MySQL, env engine.Env) (engine.Engine, error) {
 	return server{settings, password, env, pod.Open(settings.Kubernetes)}, nil
 }
 
+var urlForm = engine.URLForm{
+	Schemes: []string{"mysql", "mariadb"}, PasswordVariable: "MYSQL_PWD",
+	Usage: errors.New("a MySQL or MariaDB backup is restored into mysql://USER@HOST:PORT/NEW_DATABASE"),
+}
+
 // ParseURL reads mysql://user@host:port/database?sslmode=…. The password is taken from MYSQL_PWD.
 func ParseURL(text string) (spec.MySQL, error) {
-	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "mysql" && u.Scheme != "mariadb" {
-		return spec.MySQL{}, errors.New("a MySQL or MariaDB backup is restored into mysql://USER@HOST:PORT/NEW_DATABASE")
+	u, err := urlForm.Parse(text)
+	if err != nil {
+		return spec.MySQL{}, err
 	}
-	query, err := url.ParseQuery(u.RawQuery)
-	if err != nil { // Query would drop the parameter, which may be sslmode
-		return spec.MySQL{}, errors.New("the URL's parameters are malformed")
+	m := spec.MySQL{
+		Host: cmp.Or(u.Take("host"), u.Hostname()), Port: u.TakePort(), Database: u.Database, User: u.User.Username(), Password: u.Password,
+		SSLMode: u.Take("sslmode"), SSLRootCert: u.Take("sslrootcert"), SSLCert: u.Take("sslcert"), SSLKey: u.Take("sslkey"),
 	}
-	if _, has := u.User.Password(); has || query.Has("password") {
-		return spec.MySQL{}, fmt.Errorf("%w; set MYSQL_PWD", spec.ErrPasswordInURL)
-	}
-	m := spec.MySQL{Host: u.Hostname(), Database: strings.TrimPrefix(u.Path, "/"), User: u.User.Username()}
-	fields := map[string]*string{"host": &m.Host, "sslmode": &m.SSLMode, "sslrootcert": &m.SSLRootCert, "sslcert": &m.SSLCert, "sslkey": &m.SSLKey}
-	for name := range query {
-		if fields[name] == nil {
-			return m, fmt.Errorf("the URL's parameter %q is not supported", name)
-		}
-		*fields[name] = query.Get(name)
-	}
-	if u.Port() != "" {
-		port, _ := strconv.Atoi(u.Port()) // one that is too long is refused below
-		m.Port = &port
-	}
-	if os.Getenv("MYSQL_PWD") != "" {
-		m.Password = &spec.Secret{Env: "MYSQL_PWD"}
-	}
-	return m, spec.Source{Name: "into", Runner: "none", MySQL: &m}.Validate().Err()
+	return m, u.Check(spec.Source{MySQL: &m})
 }
 
 func (s server) Fingerprint(ctx context.Context) (string, error) {
@@ -74,11 +58,7 @@ func (s server) Fingerprint(ctx context.Context) (string, error) {
 	}
 	// MariaDB keeps no id with its data.
 	id := c.flavor.name + " " + cmp.Or(c.variables["server_uuid"], c.variables["hostname"]+":"+c.variables["port"]+" "+c.variables["datadir"])
-	if s.pod == nil {
-		return id, nil
-	}
-	place, err := s.pod.Fingerprint(ctx)
-	return id + " in " + place, err
+	return engine.WithPod(ctx, s.pod, id)
 }
 
 var systemDatabases = []string{"information_schema", "mysql", "performance_schema", "sys"}

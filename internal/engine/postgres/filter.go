@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/agecask/terraform-provider-agecask/internal/engine"
 )
 
 // pg_dump's own --table and --schema give dumps that lack partitions, types and
@@ -172,7 +174,7 @@ func (s server) applyFilters(ctx context.Context) (e exclusion, err error) {
 		Tables []string
 	}](s.ask(ctx, s.Database, fmt.Sprintf(findDependants, strings.Join(schemaOIDs, ","), strings.Join(tableOIDs, ","))))
 	if e.Dependants = dependants.IDs; len(dependants.Tables) > 0 {
-		return e, fmt.Errorf("the backup would not load: the filters leave out a type, function, sequence or parent that these tables need: %s", someOf(dependants.Tables))
+		return e, fmt.Errorf("the backup would not load: the filters leave out a type, function, sequence or parent that these tables need: %s", engine.SomeOf(dependants.Tables))
 	}
 	return e, err
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/engine"
 )
 
 // describeRoles gives the steps of rolesMember. %s is pg_authid, which only a superuser reads, or pg_roles.
@@ -54,16 +54,7 @@ func (s server) createRoles(ctx context.Context, in entrance, script string) (bo
 	after, err := s.roleNames(ctx, in)
 	created := slices.DeleteFunc(after, func(name string) bool { return slices.Contains(before, name) })
 	if len(created) > 0 {
-		s.env.Note("these roles were created: %s", someOf(created))
+		s.env.Note("these roles were created: %s", engine.SomeOf(created))
 	}
 	return err != nil || len(created) > 0, err
-}
-
-// someOf keeps a note short.
-func someOf(names []string) string {
-	const shown = 20
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
 }

@@ -7,9 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
-	"strconv"
 	"strings"
 
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
@@ -34,39 +32,24 @@ func New(settings spec.Postgres, env engine.Env) (engine.Engine, error) {
 	return server{settings, password, pod.Open(settings.Kubernetes), env}, nil
 }
 
+var urlForm = engine.URLForm{
+	Schemes: []string{"postgres", "postgresql"}, PasswordVariable: "PGPASSWORD",
+	Usage: errors.New("a PostgreSQL backup is restored into postgres://USER@HOST:PORT/NEW_DATABASE"),
+}
+
 // ParseURL reads postgres://user@host:port/database?sslmode=…. The password is
 // taken from PGPASSWORD or ~/.pgpass.
 func ParseURL(text string) (spec.Postgres, error) {
-	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" {
-		return spec.Postgres{}, errors.New("a PostgreSQL backup is restored into postgres://USER@HOST:PORT/NEW_DATABASE")
-	}
-	query, err := url.ParseQuery(u.RawQuery)
-	if err != nil { // Query would drop the parameter, which may be sslmode
-		return spec.Postgres{}, errors.New("the URL's parameters are malformed")
-	}
-	if _, has := u.User.Password(); has || query.Has("password") {
-		return spec.Postgres{}, fmt.Errorf("%w; set PGPASSWORD", spec.ErrPasswordInURL)
-	}
-	take := func(name string) string {
-		defer query.Del(name)
-		return query.Get(name)
+	u, err := urlForm.Parse(text)
+	if err != nil {
+		return spec.Postgres{}, err
 	}
 	p := spec.Postgres{
-		Host: cmp.Or(take("host"), u.Hostname()), Database: strings.TrimPrefix(u.Path, "/"), User: cmp.Or(take("user"), u.User.Username(), os.Getenv("PGUSER")),
-		SSLMode: cmp.Or(take("sslmode"), os.Getenv("PGSSLMODE")), SSLRootCert: take("sslrootcert"), SSLCert: take("sslcert"), SSLKey: take("sslkey"),
+		Host: cmp.Or(u.Take("host"), u.Hostname()), Port: u.TakePort(), Database: u.Database,
+		User: cmp.Or(u.Take("user"), u.User.Username(), os.Getenv("PGUSER")), Password: u.Password,
+		SSLMode: cmp.Or(u.Take("sslmode"), os.Getenv("PGSSLMODE")), SSLRootCert: u.Take("sslrootcert"), SSLCert: u.Take("sslcert"), SSLKey: u.Take("sslkey"),
 	}
-	if text := cmp.Or(take("port"), u.Port()); text != "" {
-		port, _ := strconv.Atoi(text) // not a number is port 0, which is refused below
-		p.Port = &port
-	}
-	if os.Getenv("PGPASSWORD") != "" {
-		p.Password = &spec.Secret{Env: "PGPASSWORD"}
-	}
-	for name := range query {
-		return p, fmt.Errorf("the URL's parameter %q is not supported", name)
-	}
-	return p, spec.Source{Name: "into", Runner: "none", Postgres: &p}.Validate().Err()
+	return p, u.Check(spec.Source{Postgres: &p})
 }
 
 // parameter is one connection setting, by its two names in libpq.

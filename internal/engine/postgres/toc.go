@@ -108,7 +108,7 @@ func (s server) skip(toc []tocEntry, objects []catalogID, reason string) []tocEn
 		return skipped[e.id]
 	})
 	if len(labels) > 0 {
-		s.env.Note("these were not restored, as %s: %s", reason, someOf(labels))
+		s.env.Note("these were not restored, as %s: %s", reason, engine.SomeOf(labels))
 	}
 	return toc
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -34,21 +33,16 @@ func majorOf(version string) int {
 type tool struct{ path, version string }
 
 // candidates are the programs of a name. A pod has the one on its PATH.
-func (s server) candidates(name string) (paths []string) {
+func (s server) candidates(name string) []string {
 	if s.pod != nil {
 		return []string{name}
 	}
-	dirs := slices.Concat(s.env.ToolDirs, filepath.SplitList(os.Getenv("PATH")))
+	var dirs []string
 	for _, pattern := range packagedDirs {
 		matches, _ := filepath.Glob(pattern) // fails only on a malformed pattern
 		dirs = append(dirs, matches...)
 	}
-	for _, dir := range dirs {
-		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(path) {
-			paths = append(paths, path)
-		}
-	}
-	return paths
+	return s.env.FindTools(name, dirs...)
 }
 
 // findTool returns the newest program with a major version from low to high.
