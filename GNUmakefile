@@ -11,7 +11,7 @@ PLATFORMS = linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 PROVIDER = bin/plugins/terraform.local/agecask/agecask/$(VERSION)/$(PLATFORM)/terraform-provider-agecask_v$(VERSION)
 GOBIN = $(or $(shell go env GOBIN),$(shell go env GOPATH)/bin)
 
-.PHONY: build install dist demo test lint docs bench clean
+.PHONY: build install dist demo test race soak lint docs bench clean
 
 build:
 	go build -o bin/agecask ./daemon/cmd/agecask
@@ -34,6 +34,15 @@ test:
 	@.ci/tools test
 	go test -timeout 18m ./...
 
+race:
+	@.ci/tools test
+	CGO_ENABLED=1 GOFLAGS=-race go test -timeout 1h ./...
+
+soak:
+	@.ci/tools test
+	AGECASK_SOAK=1 go test -timeout 2h -run 'TestTroubleAtAnyCall|TestNoSequenceLoses|TestReplicas' ./daemon ./internal/e2e
+	.ci/fuzz 1m
+
 lint:
 	@.ci/tools lint
 	go vet ./...
@@ -46,7 +55,8 @@ docs:
 
 bench:
 	@.ci/tools bench
-	go test -run '^$$' -bench . -benchtime 1x -v -timeout 30m ./internal/e2e
+	go test -run '^$$' -bench . -benchtime 1x -v -timeout 1h ./internal/e2e
+	go test -run '^$$' -bench . ./daemon/web
 
 clean:
 	rm -rf bin dist .demo

@@ -19,6 +19,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/digest"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/testenv"
 	"github.com/agecask/terraform-provider-agecask/internal/upkeep"
 )
 
@@ -151,7 +152,11 @@ func (m *model) countBackups() {
 
 func TestNoSequenceLosesTheNewestOrAHeldBackupOrServesADueTimeTwice(t *testing.T) {
 	t.Parallel()
-	for seed := range 16 {
+	seeds := 16
+	if testenv.Soaking() {
+		seeds = 200
+	}
+	for seed := range seeds {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			f := fixtureAt(t, year(2030), func(f *fixture) { f.mirrored(); f.once() })
 			m := &model{fixture: f, served: map[time.Time]string{}, seen: map[string]bool{}}

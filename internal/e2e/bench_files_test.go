@@ -44,12 +44,11 @@ func reportStored(b *testing.B, w *world, peers ...string) {
 }
 
 func BenchmarkMixedTree(b *testing.B) {
-	bucket := testenv.MinIO(b).NewBucket(b, false)
+	borg, bucket := testenv.Tool(b, "borg"), testenv.MinIO(b).NewBucket(b, false)
 	w := newTreeBench(b, func(w *world) {
 		writeMixedTree(w, testenv.Tool(b, "restic"), testenv.Tool(b, "minio"), testenv.Tool(b, "terraform"))
 	}, bucketHCL("bucket", bucket), scheduleHCL("bucket", "tree", "bucket", "paused = true"))
 	b.Run("BackupToDirectory", func(b *testing.B) {
-		borg := testenv.Tool(b, "borg")
 		race(b, w, 5, w.backupContestant("disk"), w.resticContestant("restic"),
 			w.command("borg", borg, "create", "--compression=zstd", "borg-ROUND::tree", "tree").after(w.command("init", borg, "init", "--encryption=repokey", "borg-ROUND")))
 		reportStored(b, w, "restic", "borg")
