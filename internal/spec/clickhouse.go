@@ -67,7 +67,7 @@ func (h ClickHouse) ReviewRestore(o RestoreOptions, _ Settings) ([]string, error
 	warnings := []string{
 		fmt.Sprintf("A backup runs code: its tables, views and dictionaries are created on %s as %q. Restore only from a database whose owners you trust with that user.", h.Server(), h.User),
 		fmt.Sprintf("What the server loads passes unencrypted through %s, and is deleted there afterwards.", h.Staging.Destination().Location()),
-		"The copy is cut off from the original: replicated tables come back unreplicated, tables that consume a queue as Null, and materialized views that write to another database are left out.",
+		"The copy is cut off from the original: replicated tables come back unreplicated, tables that consume a queue as Null, materialized views that write to or are fed by another database are left out or become tables, and refreshable ones with TO or APPEND are stopped.",
 	}
 	if len(o.Only) > 0 {
 		warnings = append(warnings, "Only the chosen tables are restored. A view or dictionary among them needs the tables that it reads to be chosen too.")

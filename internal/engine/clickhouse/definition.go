@@ -52,14 +52,14 @@ func follows(tokens []token, texts ...string) bool {
 // renames the database in views and dictionaries, but not in what is changed here.
 type separation struct {
 	from, to string
-	// unique is in no path in Keeper yet.
+	// unique is in no path yet.
 	unique string
 }
 
 // apply returns a table's definition for the copy, or nothing if it must be left out, and says what it changed.
 func (s separation) apply(statement string) (_, change string) {
+	statement, change = s.separateView(statement)
 	tokens := tokenize(statement)
-	isView := follows(tokens, "CREATE", "MATERIALIZED", "VIEW")
 	var result strings.Builder
 	copied := 0
 	for i := range tokens {
@@ -67,15 +67,15 @@ func (s separation) apply(statement string) (_, change string) {
 		if follows(rest, "AS") { // a view's query
 			break
 		}
-		if isView && follows(rest, "TO", "", ".") && rest[1].value() != s.from {
-			return "", fmt.Sprintf("was left out, as it writes to the database %q", rest[1].value())
-		}
 		if !follows(rest, "ENGINE", "=", "") || rest[2].start < copied {
 			continue
 		}
 		if e, changed := s.editEngine(rest[2:]); changed {
 			result.WriteString(statement[copied:e.start] + e.text)
-			copied, change = e.end, e.what
+			if copied = e.end; change != "" && e.what != "" {
+				change += "; it "
+			}
+			change += e.what
 		}
 	}
 	return result.String() + statement[copied:], change
@@ -116,6 +116,15 @@ func (s separation) editEngine(tokens []token) (_ edit, changed bool) {
 	if name.text == "KeeperMap" && len(arguments) > 1 {
 		path := strings.TrimRight(arguments[0].value(), "/") + "-" + s.unique
 		return edit{arguments[0].start, arguments[0].end, literal(path), fmt.Sprintf("keeps its rows at %q in Keeper now", path)}, true
+	}
+	// A directory that is named would be the original's. A third argument may say that it is only read.
+	if name.text == "EmbeddedRocksDB" && len(arguments) > 2 && arguments[1].value() != "" && !slices.Contains([]string{"1", "true"}, arguments[2].text) {
+		path := strings.TrimRight(arguments[1].value(), "/") + "-" + s.unique
+		return edit{arguments[1].start, arguments[1].end, literal(path), fmt.Sprintf("uses the directory %q now", path)}, true
+	}
+	if name.text == "Alias" && len(arguments) == 2 {
+		table, qualified := strings.CutPrefix(arguments[0].value(), s.from+".")
+		return edit{arguments[0].start, arguments[0].end, literal(s.to) + ", " + literal(table), ""}, qualified
 	}
 	if i, passesOn := databaseArgument[name.text]; passesOn && i < len(arguments)-1 && arguments[i].value() == s.from {
 		quote := identifier

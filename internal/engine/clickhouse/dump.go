@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -20,6 +21,10 @@ const (
 	smallFile     = 1 << 20
 	filesInFlight = 16
 )
+
+// withRefreshedRows keeps the tables that refreshable views fill from being backed up
+// empty. A server from before that became the default does not know the setting.
+const withRefreshedRows = "backup_data_from_refreshable_materialized_view_targets = 1"
 
 // The keys of Dump.Settings.
 const (
@@ -42,11 +47,19 @@ func (s server) Prepare(ctx context.Context) (engine.Dump, error) {
 			return engine.Dump{}, fmt.Errorf("a backup is followed and stopped through %s: %w", table, err)
 		}
 	}
+	rowless, err := s.names(ctx, "SELECT name FROM system.tables WHERE engine IN ('Join', 'Set', 'File', 'EmbeddedRocksDB') AND database = "+literal(s.Database))
+	if err != nil {
+		return engine.Dump{}, err
+	}
+	if len(rowless) > 0 {
+		s.env.Note("ClickHouse backs up the definitions of these tables, and none of their rows: %s", engine.SomeOf(rowless))
+	}
 	return engine.Dump{
 		Versions: map[string]string{"server": rows[0][0]},
 		Covers:   []string{"the tables, views and dictionaries of one database as one server holds it, each table from a snapshot of its own"},
 		LeavesOut: []string{
-			"other shards", "rows that tables keep outside the server, or in a buffer", "users, roles, grants and row policies",
+			"other shards", "rows that tables keep outside the server, or in a buffer", "the rows of Join, Set, File and EmbeddedRocksDB tables",
+			"the rows of a refreshable view without TO or APPEND, which a restore computes again", "users, roles, grants and row policies",
 			"functions and named collections", "other databases",
 		},
 		Settings: map[string]string{databaseSetting: s.Database, commentSetting: rows[0][1]},
@@ -65,7 +78,12 @@ func (s server) Order(ctx context.Context, direct *engine.Direct) error {
 	if err != nil {
 		return err
 	}
-	if err := s.start(ctx, "BACKUP DATABASE "+identifier(s.Database)+" TO", tree, s3Retries); err != nil {
+	statement := "BACKUP DATABASE " + identifier(s.Database) + " TO"
+	err = s.start(ctx, statement, tree, s3Retries+", "+withRefreshedRows)
+	if refusal, _ := errors.AsType[exception](err); refusal.name == "UNKNOWN_SETTING" {
+		err = s.start(ctx, statement, tree, s3Retries)
+	}
+	if err != nil {
 		return fmt.Errorf("starting the backup: %w", err)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package clickhouse
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -99,4 +100,65 @@ func TestViewsOnAQueueAndOnATimerComeBack(t *testing.T) {
 	defer f.run("DROP TABLE queue SYNC")
 	into := f.copy()
 	enginetest.Equal(t, "rows", f.server.Run(t, into, "SYSTEM WAIT VIEW timed", "SELECT (SELECT x FROM topics), (SELECT x FROM timed)"), "consumed\tbacked up")
+}
+
+func TestCopyNeitherAppendsOnATimerNorSharesTheOriginalsStorage(t *testing.T) {
+	f := newFixture(t)
+	name := f.settings.Database
+	f.run("CREATE TABLE outside (x String) ENGINE = File(CSV, '"+name+".csv')", "CREATE TABLE history (x String) ENGINE = MergeTree ORDER BY x",
+		"CREATE MATERIALIZED VIEW exports REFRESH AFTER 1 YEAR APPEND TO outside AS SELECT x FROM t", "SYSTEM WAIT VIEW exports",
+		"CREATE MATERIALIZED VIEW records REFRESH EVERY 1 YEAR OFFSET 2 MONTH RANDOMIZE FOR 1 SECOND APPEND TO history AS SELECT x FROM t", "SYSTEM WAIT VIEW records",
+		"CREATE TABLE rocks (k String, v String) ENGINE = EmbeddedRocksDB(0, '"+name+"') PRIMARY KEY k", "INSERT INTO rocks SELECT 'a', 'b'",
+		"CREATE TABLE alias ENGINE = Alias("+name+".t)")
+	const counts = "SELECT (SELECT count() FROM outside), (SELECT count() FROM history), (SELECT count() FROM rocks), (SELECT count() FROM t)"
+
+	into := f.copy()
+	testenv.Eventually(t, "the timers", func() bool {
+		return f.server.Run(t, into, "SELECT countIf(status = 'Scheduled' AND next_refresh_time > now()) FROM system.view_refreshes WHERE database = currentDatabase()") == "2"
+	})
+	enginetest.Equal(t, "the copy's rows", f.server.Run(t, into, "INSERT INTO rocks SELECT 'c', 'd' UNION ALL SELECT 'e', 'f'", "INSERT INTO alias SELECT 'new'", counts), "1\t1\t2\t2")
+	enginetest.Equal(t, "the original's rows", f.run(counts), "1\t1\t1\t1")
+	f.WantNote("none of their rows: outside, rocks")
+	f.WantNote(`"records" was refreshed EVERY 1 YEAR OFFSET 2 MONTH, and is stopped`)
+	f.server.Run(t, into, "ALTER TABLE records MODIFY REFRESH EVERY 1 YEAR OFFSET 2 MONTH APPEND")
+	testenv.Eventually(t, "the refresh", func() bool { return f.server.Run(t, into, "SELECT count() FROM history") == "3" })
+}
+
+func TestCopyTakesNoPartInAnotherDatabasesInserts(t *testing.T) {
+	f, raw := newFixture(t), newFixture(t)
+	from := " AS SELECT x FROM " + raw.settings.Database + ".t"
+	f.run("CREATE MATERIALIZED VIEW feeds TO t"+from, "CREATE MATERIALIZED VIEW holds ENGINE = MergeTree ORDER BY x"+from)
+	raw.run("INSERT INTO t SELECT 'before'")
+
+	into := f.copy()
+	raw.run("INSERT INTO t SELECT 'after'")
+	enginetest.Equal(t, "engines", engines(t, into), "holds:MergeTree t:MergeTree")
+	enginetest.Equal(t, "rows", f.server.Run(t, into, "SELECT (SELECT count() FROM t), (SELECT x FROM holds)"), "2\tbefore")
+	f.WantNote(`"feeds" was left out`, raw.settings.Database)
+	f.WantNote(`"holds" was a view`)
+}
+
+func TestRowsOfARefreshedTableAreInTheBackup(t *testing.T) {
+	f := newFixture(t)
+	f.run("CREATE TABLE filled (x String) ENGINE = MergeTree ORDER BY x", "CREATE MATERIALIZED VIEW fills REFRESH EVERY 1 YEAR TO filled AS SELECT x FROM t",
+		"CREATE MATERIALIZED VIEW holds REFRESH EVERY 1 YEAR APPEND ENGINE = MergeTree ORDER BY x AS SELECT x FROM t",
+		"SYSTEM WAIT VIEW fills", "SYSTEM WAIT VIEW holds", "TRUNCATE TABLE t")
+	enginetest.Equal(t, "the table alone", f.server.Run(t, f.copy("filled"), "SELECT x FROM filled"), "backed up")
+	rows := f.server.Run(t, f.copy(), "SYSTEM WAIT VIEW fills", "SYSTEM WAIT VIEW holds", "SELECT (SELECT x FROM filled), (SELECT x FROM holds)")
+	enginetest.Equal(t, "with the views", rows, "backed up\tbacked up")
+}
+
+func TestServerThatPredatesASettingIsAskedWithoutIt(t *testing.T) {
+	f := newFixture(t)
+	server := f.server
+	f.settings.URL = server.Proxy(t, func(w http.ResponseWriter, statement string, passOn func()) {
+		if !strings.Contains(statement, withRefreshedRows) {
+			passOn()
+			return
+		}
+		_, refusal := server.Try("", strings.Replace(statement, withRefreshedRows, "setting_of_a_later_release = 1", 1))
+		w.Header().Set("X-ClickHouse-Exception-Code", "115")
+		http.Error(w, fmt.Sprint(refusal), http.StatusNotFound)
+	})
+	enginetest.Equal(t, "rows", server.Run(t, f.copy(), "SELECT x FROM t"), "backed up")
 }

@@ -14,16 +14,19 @@ var (
 	toCopy = separation{from: "q 3", to: "it's", unique: "u"}
 	// These need a cluster or a queue, or look like what is changed and are not.
 	separated = map[string]string{
-		"CREATE TABLE `q 3`.d (`x` Int32) ENGINE = Distributed('main', 'q 3', 't', f(x, 1))":                          "CREATE TABLE `q 3`.d (`x` Int32) ENGINE = Distributed('main', 'it\\'s', 't', f(x, 1))",
-		"CREATE TABLE `q 3`.d (`x` Int32) ENGINE = Distributed('q 3', 'other', 't')":                                  "",
-		"CREATE TABLE a.t (`x` Int32) ENGINE = SharedSummingMergeTree('/p/{uuid}', '{replica}', (x, y)) ORDER BY x":   "CREATE TABLE a.t (`x` Int32) ENGINE = SummingMergeTree((x, y)) ORDER BY x",
-		"CREATE TABLE a.t (`x` Int32) ENGINE = ReplicatedGraphiteMergeTree('rollup') ORDER BY x":                      "CREATE TABLE a.t (`x` Int32) ENGINE = GraphiteMergeTree('rollup') ORDER BY x",
-		"CREATE TABLE a.t (`x` Int32) ENGINE = ReplicatedMergeTree('/a\\'), (', 'r') ORDER BY x":                      "CREATE TABLE a.t (`x` Int32) ENGINE = MergeTree() ORDER BY x",
-		"CREATE TABLE a.t (`x` Int32) ENGINE = S3Queue('u', 'CSV') SETTINGS mode = 'ordered' COMMENT 'ENGINE = NATS'": "CREATE TABLE a.t (`x` Int32) ENGINE = Null COMMENT 'ENGINE = NATS'",
-		"CREATE TABLE a.t (`ENGINE` String DEFAULT 'ENGINE = Kafka') ENGINE = Log COMMENT ') ENGINE = Kafka'":         "",
-		"CREATE VIEW a.v (`x` Int32) AS SELECT x FROM a.t WHERE ENGINE = Kafka":                                       "",
-		"CREATE VIEW a.v (`x` Int32) AS (SELECT 1) UNION ALL SELECT x FROM a.t WHERE ENGINE = Kafka":                  "",
-		"CREATE MATERIALIZED VIEW `q 3`.v REFRESH EVERY 1 DAY APPEND TO `q 3`.t (`x` Int32) AS SELECT 1":              "",
+		"CREATE TABLE `q 3`.d (`x` Int32) ENGINE = Distributed('main', 'q 3', 't', f(x, 1))":                                                         "CREATE TABLE `q 3`.d (`x` Int32) ENGINE = Distributed('main', 'it\\'s', 't', f(x, 1))",
+		"CREATE TABLE `q 3`.d (`x` Int32) ENGINE = Distributed('q 3', 'other', 't')":                                                                 "",
+		"CREATE TABLE a.t (`x` Int32) ENGINE = SharedSummingMergeTree('/p/{uuid}', '{replica}', (x, y)) ORDER BY x":                                  "CREATE TABLE a.t (`x` Int32) ENGINE = SummingMergeTree((x, y)) ORDER BY x",
+		"CREATE TABLE a.t (`x` Int32) ENGINE = ReplicatedGraphiteMergeTree('rollup') ORDER BY x":                                                     "CREATE TABLE a.t (`x` Int32) ENGINE = GraphiteMergeTree('rollup') ORDER BY x",
+		"CREATE TABLE a.t (`x` Int32) ENGINE = ReplicatedMergeTree('/a\\'), (', 'r') ORDER BY x":                                                     "CREATE TABLE a.t (`x` Int32) ENGINE = MergeTree() ORDER BY x",
+		"CREATE TABLE a.t (`x` Int32) ENGINE = S3Queue('u', 'CSV') SETTINGS mode = 'ordered' COMMENT 'ENGINE = NATS'":                                "CREATE TABLE a.t (`x` Int32) ENGINE = Null COMMENT 'ENGINE = NATS'",
+		"CREATE TABLE a.t (`ENGINE` String DEFAULT 'ENGINE = Kafka') ENGINE = Log COMMENT ') ENGINE = Kafka'":                                        "",
+		"CREATE VIEW a.v (`x` Int32) AS SELECT x FROM a.t WHERE ENGINE = Kafka":                                                                      "",
+		"CREATE VIEW a.v (`x` Int32) AS (SELECT 1) UNION ALL SELECT x FROM a.t WHERE ENGINE = Kafka":                                                 "",
+		"CREATE MATERIALIZED VIEW `q 3`.v REFRESH EVERY 1 DAY TO `q 3`.t (`x` Int32) AS SELECT x FROM a.t":                                           "CREATE MATERIALIZED VIEW `q 3`.v REFRESH EVERY 100 YEAR TO `q 3`.t (`x` Int32) AS SELECT x FROM a.t",
+		"CREATE MATERIALIZED VIEW `q 3`.v TO `q 3`.t (`x` Int32) AS SELECT (SELECT 1 FROM a.t) FROM `q 3`.u JOIN a.t USING (x)":                      "",
+		"CREATE MATERIALIZED VIEW `q 3`.v (`x` Int32) ENGINE = ReplicatedMergeTree AS WITH c AS (SELECT x FROM a.t) SELECT x FROM (SELECT x FROM c)": "CREATE TABLE `q 3`.v (`x` Int32) ENGINE = MergeTree",
+		"CREATE TABLE a.t (`x` Int32) ENGINE = EmbeddedRocksDB(0, 'shared', 1) PRIMARY KEY x":                                                        "",
 	}
 )
 
@@ -42,7 +45,7 @@ func FuzzSeparation(f *testing.F) {
 		f.Add(statement)
 	}
 	f.Fuzz(func(t *testing.T, statement string) {
-		if got, _ := toCopy.apply(statement); got != statement && !strings.Contains(statement, "ENGINE") && !strings.Contains(statement, "TO") {
+		if got, _ := toCopy.apply(statement); got != statement && !strings.Contains(statement, "ENGINE") && !strings.Contains(statement, "MATERIALIZED") {
 			t.Errorf("changed to %q", got)
 		}
 	})
