@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -40,7 +39,7 @@ type member struct {
 
 func TestReplicasSurviveKillsAndFreezes(t *testing.T) {
 	seeds := 1
-	if os.Getenv("AGECASK_SOAK") != "" {
+	if testenv.Soaking() {
 		seeds = 10
 	}
 	onRemoteStores(t, func(t *testing.T, newAddress func() string) {
