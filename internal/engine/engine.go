@@ -64,6 +64,8 @@ type Env struct {
 	// ToolDirs are searched for client programs before PATH.
 	ToolDirs []string
 	Commands host.Commands
+	// Confined is set for a workspace that may use no login which the host keeps for its own user.
+	Confined bool
 	// Own are paths that belong to agecask, and to no backup or swap.
 	Own []OwnPath
 	// Note tells the person who reads the run of something short of a failure.

@@ -70,7 +70,7 @@ func (s *Site) WithEnv(notes *queue.Notes, job func(engine.Env) error) error {
 		}
 	}()
 	return job(engine.Env{
-		Scratch: scratch, ToolDirs: s.Config.ToolDirs, Commands: s.Config.Commands, Own: slices.Clone(s.own), Note: notes.Add,
+		Scratch: scratch, ToolDirs: s.Config.ToolDirs, Commands: s.Config.Commands, Confined: s.Grant != nil, Own: slices.Clone(s.own), Note: notes.Add,
 		Records:    storecopy.Copier{Workspace: s.workspace, Note: notes.Add},
 		OpenBucket: s.OpenBucket, Errand: engine.UnrecordedErrand(store.NewID(time.Now())),
 	})

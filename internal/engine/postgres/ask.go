@@ -68,6 +68,9 @@ func (s server) ask(ctx context.Context, database string, statements ...string) 
 func (s server) connect(ctx context.Context, database string) (*pgconn.PgConn, error) {
 	// The empty password keeps the runner's own PGPASSWORD from going to a declared host.
 	settings := []string{setting("dbname", database), setting("password", ""), setting("client_encoding", "UTF8")}
+	if s.env.Confined { // as noHostLogins; the declared files come later, and so prevail
+		settings = append(settings, setting("passfile", ""), setting("sslcert", ""), setting("sslkey", ""))
+	}
 	for _, p := range s.parameters() {
 		if p.value != "" {
 			settings = append(settings, setting(p.keyword, p.value))

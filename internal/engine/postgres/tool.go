@@ -78,6 +78,10 @@ func (s server) findTool(ctx context.Context, name string, low, high int) (tool,
 	return best, fmt.Errorf("the server is PostgreSQL %d, and no %s of that version is installed (found: %q); install postgresql-client-%d, or name its directory in tool_dirs", high, name, slices.Compact(seen), high)
 }
 
+// noHostLogins hides the password file, client certificate and Kerberos tickets that
+// libpq would find by itself. A later value of a variable replaces an earlier one.
+var noHostLogins = []string{"PGPASSFILE=/nonexistent", "PGSSLCERT=/nonexistent", "KRB5CCNAME=FILE:/nonexistent", "KRB5_CLIENT_KTNAME=FILE:/nonexistent"}
+
 // command passes the connection in the environment, which other users cannot
 // read, and drops the runner's own PG variables, which could redirect it.
 func (s server) command(ctx context.Context, path string, args ...string) *engine.Command {
@@ -86,6 +90,9 @@ func (s server) command(ctx context.Context, path string, args ...string) *engin
 		env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 			return strings.HasPrefix(v, "PG") && !strings.HasPrefix(v, "PGPASSFILE=")
 		})
+		if s.env.Confined {
+			env = append(env, noHostLogins...)
+		}
 	}
 	for _, p := range append(s.parameters(), parameter{variable: "PGPASSWORD", value: s.password.Reveal()}) {
 		if p.value != "" {
