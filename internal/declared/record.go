@@ -179,14 +179,18 @@ func write[T spec.Declaration](ctx context.Context, w store.Workspace, name stri
 		}
 		declaration = &sealed
 	}
-	w.AnnounceDeclarations(ctx) // in case this process dies between the write and the announcement after it
-	record, err := store.Update(ctx, w, Parent[T](w).Child(name), func(r *Record[T]) error {
-		r.Name = name
-		if err := allow(*r); err != nil {
-			return err
-		}
-		r.History = append(r.History, Revision[T]{Change{r.Revision() + 1, time.Now().UTC(), actor}, declaration})
-		return nil
+	var record Record[T]
+	err := writeIfRoom(ctx, w, declaration, func() (err error) {
+		w.AnnounceDeclarations(ctx) // in case this process dies between the write and the announcement after it
+		record, err = store.Update(ctx, w, Parent[T](w).Child(name), func(r *Record[T]) error {
+			r.Name = name
+			if err := allow(*r); err != nil {
+				return err
+			}
+			r.History = append(r.History, Revision[T]{Change{r.Revision() + 1, time.Now().UTC(), actor}, declaration})
+			return nil
+		})
+		return err
 	})
 	if err != nil {
 		return 0, err

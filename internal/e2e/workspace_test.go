@@ -31,9 +31,11 @@ func TestAWorkspaceIsConfinedToItsGrant(t *testing.T) {
 	serve := func(args ...string) *process { return w.once(append(args, "--config", "host.hcl")...) }
 	w.declareTeam()
 	w.once().ok().without("backup started")
+	w.agecask("status", "--workspace", "team").ok(`runner "main" has never served this workspace`)
 	w.once("--workspace", "team").fails("has not been granted", "that takes paths")
 	w.grantTeam()
 	serve().ok("backup succeeded", "workspace=team")
+	w.agecask("status", "--workspace", "team").ok().without("never served")
 	theirs := w.latest("--workspace", "team").ID
 	equal(w, "the team's backups", len(w.artifacts("--workspace", "team")), 1)
 	equal(w, "the default workspace's latest", w.latest().ID, ours)
@@ -65,6 +67,10 @@ func TestAWorkspaceIsConfinedToItsGrant(t *testing.T) {
 		w.grantTeam(secrets, more, "max_queued_runs = 1")
 		serve().fails(want)
 	}
+	w.grantTeam(secrets, "max_destinations = 2", "max_queued_runs = 1")
+	serve().fails()
+	w.agecask("adopt", "disk", "--workspace", "team", "--key", "runner.key", "--signer", "runner.key.pub").fails("has not been granted")
+	w.module("more", inTeam, w.directoryHCL("third")).apply().fails("max_destinations is 2")
 	w.agecask("audit", "verify", "--workspace", "team", "--config", "host.hcl").ok("only public HTTPS")
 	equal(w, "requests to a private address", requests.Load(), 0)
 	w.agecask("backup", "data", "--workspace", "team").ok()

@@ -13,6 +13,8 @@ type Presence struct {
 	// Host is where a daemon that was meant to stay last started. It is empty after a single pass without one.
 	Host    string `json:"host,omitzero"`
 	Staying bool   `json:"staying"`
+	// Visited is set after such a pass, so the zero Presence is that of a runner that has never come.
+	Visited bool `json:"visited,omitzero"`
 }
 
 func presenceKey(w store.Workspace, runner string) store.Key {
@@ -27,20 +29,20 @@ func PresenceOf(ctx context.Context, w store.Workspace, runner string) (Presence
 
 // Stay records that the runner is from now on expected to have a daemon.
 func (l Lease) Stay(ctx context.Context, w store.Workspace) error {
-	return store.Save(ctx, w, presenceKey(w, l.Runner), Presence{l.Host, true}, store.Any)
+	return store.Save(ctx, w, presenceKey(w, l.Runner), Presence{Host: l.Host, Staying: true}, store.Any)
 }
 
 // Visit records a single pass. Beside a running daemon, as for a restore, it changes nothing.
 func (l Lease) Visit(ctx context.Context, w store.Workspace) error {
 	_, err := store.Update(ctx, w, presenceKey(w, l.Runner), func(p *Presence) error {
-		if !p.Staying {
+		if p.Visited {
 			return store.ErrUnchanged
 		}
 		daemons, err := Daemons(ctx, w, l.Runner)
-		if err == nil && slices.ContainsFunc(daemons, func(other Lease) bool { return other.Process != l.Process }) {
+		if err == nil && p.Staying && slices.ContainsFunc(daemons, func(other Lease) bool { return other.Process != l.Process }) {
 			return store.ErrUnchanged
 		}
-		*p = Presence{}
+		*p = Presence{Visited: true}
 		return err
 	})
 	return err

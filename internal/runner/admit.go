@@ -58,23 +58,14 @@ func (s *Site) AdmitNewName(into string) error {
 
 // AdmitJob refuses a schedule that is past its workspace's quotas, or uses a destination that is.
 func (s *Site) AdmitJob(set declared.Set, job declared.Job) error {
-	if s.Grant == nil {
-		return nil
-	}
-	err := checkQuota(set.Schedules, job.Schedule.Name, s.Grant.MaxSchedules, "max_schedules")
-	for _, d := range job.Destinations {
-		err = errors.Join(err, checkQuota(set.Destinations, d.Name, s.Grant.MaxDestinations, "max_destinations"))
-	}
-	return err
+	return s.quota().CheckJob(set, job)
 }
 
-// checkQuota favours the oldest, so that a new declaration never displaces one that works.
-func checkQuota[T spec.Declaration](records declared.Records[T], name string, quota *int, setting string) error {
-	if quota == nil || records.Seniors(name) < *quota {
-		return nil
+func (s *Site) quota() declared.Quota {
+	if s.Grant == nil {
+		return declared.Quota{}
 	}
-	var zero T
-	return fmt.Errorf("%s %q is past this workspace's quota: %s is %d in the runner's host configuration", zero.Kind(), name, setting, *quota)
+	return declared.Quota{Destinations: s.Grant.MaxDestinations, Schedules: s.Grant.MaxSchedules, QueuedRuns: s.Grant.MaxQueuedRuns}
 }
 
 func (s *Site) checkGrant(needs spec.Needs, secrets []spec.PlacedSecret) error {

@@ -100,11 +100,12 @@ func Start(ctx context.Context, o Options) (*Process, error) {
 	return p, nil
 }
 
+// publishQuota is for daemons: a command such as adopt may have been given no host configuration.
 func (p *Process) publishQuota(ctx context.Context) error {
-	if p.Grant == nil {
+	if p.Grant == nil || !p.Lease.Serving {
 		return nil
 	}
-	return queue.SetQuota(ctx, p.Workspace, p.Name(), p.Grant.MaxQueuedRuns)
+	return p.quota().Publish(ctx, p.Workspace, p.Name())
 }
 
 // Name is the runner's name.

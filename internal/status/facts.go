@@ -105,6 +105,9 @@ func (r *Report) readRunners(ctx context.Context, w store.Workspace, set declare
 				r.add(Problem{Subject: Subject{Event: spec.EventStopped, Kind: spec.KindRunner, Name: runner.Name},
 					Message: fmt.Sprintf("its daemon has stopped; it last started on %s", presence.Host)})
 			}
+			if presence == (queue.Presence{}) && w.Name != spec.DefaultWorkspace {
+				r.Notices = append(r.Notices, fmt.Sprintf("runner %q has never served this workspace, and makes no backup and sends no notification here until its daemon runs with a block workspace %q in --config", runner.Name, w.Name))
+			}
 		}
 		r.Runners = append(r.Runners, runner)
 		slot, err := queue.LoadSlot(ctx, w, queue.UpkeepSlot(runner.Name))
