@@ -21,9 +21,6 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/version"
 )
 
-// maxBody is the limit on a request's body, other than a store's record.
-const maxBody = 1 << 20
-
 // route is one operation. The handler and the description are both made from the list of routes.
 type route struct {
 	// pattern is a method and a path, as http.ServeMux takes them.
@@ -121,7 +118,7 @@ func (c *call) authenticate() (err error) {
 
 // decode refuses a field that it does not know: a mistyped one must not be dropped.
 func (c *call) decode(into any) error {
-	data, err := c.read(maxBody)
+	data, err := c.read(access.MaxWish)
 	if err != nil {
 		return err
 	}

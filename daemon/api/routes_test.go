@@ -20,6 +20,7 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 
+	"github.com/agecask/terraform-provider-agecask/internal/access"
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/keys"
 	"github.com/agecask/terraform-provider-agecask/internal/kinds"
@@ -189,7 +190,7 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		{"POST /v1/backups", `{"schedule": 5}`, 400, "schedule cannot be a JSON number"},
 		{"POST /v1/backups", `{"schedule": "orders"} {}`, 400, "goes on"},
 		{"POST /v1/backups", "null", 400, "is not a name"},
-		{"POST /v1/backups", strings.Repeat(" ", maxBody+1), 413, "limit of 1 MiB"},
+		{"POST /v1/backups", strings.Repeat(" ", access.MaxWish+1), 413, "limit of 1 MiB"},
 		{"POST /v1/schedules", `{"name": "x", "retention": {"dayly": 1}}`, 400, "dayly"},
 		{"POST /v1/schedules", `{"name": "x", "every": "soon"}`, 400, "every: "},
 		{"POST /v1/tokens", `{"role": "root"}`, 400, "role must be"},
@@ -212,7 +213,7 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 	s.admin.do("POST /v1/backups", "\r\n{\"schedule\": \"orders\"}\r\n").is(http.StatusAccepted)
 
 	endless := s.admin.request("POST /v1/backups", nil)
-	endless.Body, endless.ContentLength = io.NopCloser(io.LimitReader(rand.Reader, maxBody+1)), -1
+	endless.Body, endless.ContentLength = io.NopCloser(io.LimitReader(rand.Reader, access.MaxWish+1)), -1
 	response, _, err := s.admin.exchange(endless)
 	s.expect(err == nil && response.StatusCode == http.StatusRequestEntityTooLarge, "a body of unknown length got %d, %v", response.StatusCode, err)
 	response, text, err := s.admin.exchange(s.admin.request("PATCH /v1/backups", nil))

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/agecask/terraform-provider-agecask/internal/access"
 	"github.com/agecask/terraform-provider-agecask/internal/ask"
 	"github.com/agecask/terraform-provider-agecask/internal/audit"
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
@@ -165,7 +166,17 @@ func TestRequestsThroughTheStoreAreCheckedAndCarryTheToken(t *testing.T) {
 	self := review.NewActor(c.Actor())
 	s.expectError(restore("forged", review.NewActor("the boss"), spec.RestoreOptions{}), "cannot be applied by")
 	s.expectError(restore("override", self, spec.RestoreOptions{AllowUnverified: true, Recipients: []string{s.recipient}}), "without its proof")
-	must(t, restore("dropped", self, spec.RestoreOptions{}))
+	once, err := review.Make(ctx, remote, spec.Restore{Artifact: id, Target: "orders", RestoreOptions: spec.RestoreOptions{Into: s.path("dropped")}}, self)
+	must(t, err)
+	padded := once
+	padded.Warnings = []string{strings.Repeat("x", access.MaxWish)}
+	_, err = review.Submit(ctx, remote, "padded", padded, self)
+	s.expectError(err, "over the limit of 1 MiB")
+	_, err = review.Submit(ctx, remote, "dropped", once, self)
+	must(t, err)
+	_, err = review.Submit(ctx, remote, "again", once, self)
+	s.expectError(err, "a review serves one request")
+	s.expectError(store.Save(ctx, remote, remote.Client("review-use").Child("any"), "INC-1", store.Absent), "no token may write")
 	_, err = store.Update(ctx, remote, remote.Client("restore").Child(review.Name("dropped")), func(r *review.Request) error { r.Review.Options.Swap = true; return nil })
 	s.expectError(err, "not changed")
 	must(t, ask.Cancel(ctx, remote, "dropped", "the boss"))

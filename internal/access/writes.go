@@ -21,6 +21,9 @@ import (
 // clockSlack is how far a client's clock may be from the daemon's.
 const clockSlack = 10 * time.Minute
 
+// MaxWish is the limit on what a client sends, other than a declaration with its history.
+const MaxWish = 1 << 20
+
 // put is a client's write.
 type put struct {
 	key      store.Key
@@ -49,8 +52,6 @@ func (s *Session) Put(ctx context.Context, key store.Key, data []byte, expected 
 		return accept(ctx, s, p, token.Run, s.putCancel)
 	case w.Client("restore"):
 		return accept(ctx, s, p, token.Restore, s.putRestore)
-	case w.Client("review-use"):
-		return accept(ctx, s, p, token.Restore, s.putReviewUse)
 	case token.Key(w):
 		return accept(ctx, s, p, token.ManageTokens, s.putToken)
 	case token.RevocationsKey(w):
@@ -62,6 +63,9 @@ func (s *Session) Put(ctx context.Context, key store.Key, data []byte, expected 
 func accept[T any](ctx context.Context, s *Session, p put, action token.Action, write func(context.Context, put, T) error) error {
 	if err := s.Token.Allow(action); err != nil {
 		return err
+	}
+	if len(p.data) > MaxWish {
+		return fmt.Errorf("this record is over the limit of %d MiB", MaxWish>>20)
 	}
 	value, err := store.Decode[T](p.key, p.data)
 	if err != nil { // it is the client's record that is unusable, and not the store's
@@ -114,16 +118,6 @@ func (s *Session) putCancel(ctx context.Context, p put, _ queue.Cancelled) error
 		return err
 	}
 	return s.Cancel(ctx, request.ID)
-}
-
-func (s *Session) putReviewUse(ctx context.Context, p put, requestID string) error {
-	if p.expected != store.Absent {
-		return errOnlyOnce
-	}
-	if err := errors.Join(spec.CheckRequestID(requestID), review.CheckRoom(ctx, s.Workspace)); err != nil {
-		return err
-	}
-	return store.Save(ctx, s.Workspace, p.key, requestID, store.Absent)
 }
 
 func (s *Session) putRestore(ctx context.Context, p put, r review.Request) error {

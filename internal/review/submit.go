@@ -26,6 +26,23 @@ func Submit(ctx context.Context, w store.Workspace, id string, r Review, actor A
 	if err := CheckRoom(ctx, w); err != nil {
 		return Receipt{}, err
 	}
+	if err := useUp(ctx, w, r, id); err != nil {
+		return Receipt{}, err
+	}
+	err := store.Save(ctx, w, requestsKey(w).Child(Name(id)), Request{ID: id, Review: r, Actor: actor, RequestedAt: time.Now().UTC()}, store.Absent)
+	if err != nil && !errors.Is(err, store.ErrConflict) {
+		return Receipt{}, err
+	}
+	w.Announce(ctx)
+	receipt, _, err := Find(ctx, w, id)
+	return receipt, err
+}
+
+// useUp gives a review to one request. The client of a daemon leaves that to it.
+func useUp(ctx context.Context, w store.Workspace, r Review, id string) error {
+	if _, scoped := store.ScopeOf(w); scoped {
+		return nil
+	}
 	served, err := store.Update(ctx, w, reviewUseKey(w, r), func(served *string) error {
 		if *served != "" {
 			return store.ErrUnchanged
@@ -33,19 +50,10 @@ func Submit(ctx context.Context, w store.Workspace, id string, r Review, actor A
 		*served = id
 		return nil
 	})
-	if err != nil {
-		return Receipt{}, err
+	if err == nil && served != id {
+		return refusef("this review has served request %q, and a review serves one request; give each restore its own", served)
 	}
-	if served != id {
-		return Receipt{}, refusef("this review has served request %q, and a review serves one request; give each restore its own", served)
-	}
-	err = store.Save(ctx, w, requestsKey(w).Child(Name(id)), Request{ID: id, Review: r, Actor: actor, RequestedAt: time.Now().UTC()}, store.Absent)
-	if err != nil && !errors.Is(err, store.ErrConflict) {
-		return Receipt{}, err
-	}
-	w.Announce(ctx)
-	receipt, _, err := Find(ctx, w, id)
-	return receipt, err
+	return err
 }
 
 // Await follows a request until it has ended, and withdraws it if its review
