@@ -53,7 +53,18 @@ func TestLongOutageAgesNothingOut(t *testing.T) {
 		f.onceFails()
 		f.expectRun(f.run(prune), queue.Succeeded, "")
 		f.expectKept(ids...)
+		f.fill("app", 4<<10)
+		f.expectKept(append(ids, f.hourly(2)...)...)
 	})
+}
+
+func TestRunnerWhoseClockJumpsAheadAgesNothingOut(t *testing.T) {
+	var ids []string
+	f := fixtureAt(t, year(2027), func(f *fixture) {
+		f.schedule("hourly", func(s *spec.Schedule) { s.Retention = &spec.Retention{Within: "30d"} })
+		ids = f.hourly(3)
+	})
+	f.at(year(2099), func() { f.expectKept(append(ids, f.hourly(2)...)...) })
 }
 
 func TestEveryTierIsFilledWhenEachRunPrunes(t *testing.T) {

@@ -1,6 +1,6 @@
 // Package retention decides which backups to keep, and says why. It does no
-// I/O and reads no clock: ages count from the newest backup, so neither a long
-// outage nor a wrong clock can age backups out.
+// I/O and reads no clock: ages count from the newest backup, and leave out
+// the latest outage, which is also how a clock that jumped ahead looks.
 package retention
 
 import (
@@ -11,6 +11,9 @@ import (
 
 	"github.com/agecask/terraform-provider-agecask/internal/digest"
 )
+
+// shortestOutage is longer than the pause of a monthly schedule.
+const shortestOutage = 32 * 24 * time.Hour
 
 // Policy is a declared retention. The zero Policy keeps everything.
 type Policy struct {
@@ -67,6 +70,8 @@ func Decide(p Policy, backups []Backup) []Verdict {
 	verdicts := make([]Verdict, len(backups))
 	tiers := p.tiers()
 	var counted []Backup
+	// outage is the latest pause that would have aged out every backup before it at once.
+	var outage time.Duration
 	// served holds the recipients that can open a newer backup which stays.
 	served := map[digest.SHA256]bool{}
 	for i, b := range backups {
@@ -79,16 +84,21 @@ func Decide(p Policy, backups []Backup) []Verdict {
 			keep("no retention is declared")
 			continue
 		}
+		if len(counted) > 0 && outage == 0 {
+			if pause := counted[len(counted)-1].Time.Sub(b.Time); pause > max(p.Within, shortestOutage) {
+				outage = pause
+			}
+		}
 		counted = append(counted, b)
 		if len(counted) == 1 {
 			keep("the newest good backup")
 		} else if !slices.ContainsFunc(b.Recipients, func(r digest.SHA256) bool { return served[r] }) {
-			keep("held: the last backup to its recipients")
+			keep("the last backup that its recipients can open")
 		}
 		if len(counted) <= p.Last {
 			keep(fmt.Sprintf("last %d of %d", len(counted), p.Last))
 		}
-		if p.Within > 0 && counted[0].Time.Sub(b.Time) <= p.Within {
+		if p.Within > 0 && counted[0].Time.Sub(b.Time)-outage <= p.Within {
 			keep("within")
 		}
 		for t := range tiers {

@@ -87,6 +87,10 @@ func TestWhatStays(t *testing.T) {
 	}{
 		"no policy keeps all":             {Policy{Zone: berlin}, daily("a", "a", "a"), "KKK"},
 		"within counts from the newest":   {Policy{Within: 30 * day}, []Backup{aged(45*day, "a"), aged(75*day, "a"), aged(76*day, "a")}, "KK-"},
+		"an outage ages nothing out":      {Policy{Within: 30 * day}, []Backup{aged(0, "a"), aged(45*day, "a"), aged(75*day, "a"), aged(76*day, "a")}, "KKK-"},
+		"ageing goes on after an outage":  {Policy{Within: 30 * day}, []Backup{aged(0, "a"), aged(20*day, "a"), aged(65*day, "a"), aged(76*day, "a")}, "KKK-"},
+		"only one pause is an outage":     {Policy{Within: day}, []Backup{aged(0, "a"), aged(90*day, "a"), aged(180*day, "a")}, "KK-"},
+		"a month is no outage":            {Policy{Within: day}, []Backup{aged(0, "a"), aged(31*day, "a")}, "K-"},
 		"days without a backup are free":  {Policy{Daily: 2}, []Backup{aged(0, "a"), aged(90*day, "a"), aged(91*day, "a")}, "KK-"},
 		"days begin in UTC":               {Policy{Daily: 2}, []Backup{aged(0, "a"), aged(time.Hour, "a"), aged(day, "a")}, "K-K"},
 		"days begin in the zone":          {Policy{Daily: 2, Zone: berlin}, []Backup{aged(0, "a"), aged(time.Hour, "a"), aged(day, "a")}, "KK-"},
