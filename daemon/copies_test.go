@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/keys"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/status"
 )
 
 // mirrored declares an hourly schedule to "main" and "spare".
@@ -302,4 +305,39 @@ func TestEachNewRevisionIsProbed(t *testing.T) {
 func (f *fixture) askCheck() {
 	_, err := queue.Submit(ctx, f.w, queue.Request{Kind: queue.Check, Runner: "one", Actor: actor})
 	f.must(err)
+}
+
+func TestDeletionsThatAreRefusedAreReportedAndHoldUpNoRepair(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		f.mirrored(keepLast(1))
+		f.hourly(1)
+		f.fault = failing("spare", "Delete", "/hourly/")
+		for range 4 {
+			f.onceFails()
+			pass(time.Hour)
+		}
+		told := slices.ContainsFunc(f.status().Problems, func(p status.Problem) bool { return strings.Contains(p.Message, "marked for deletion") })
+		f.expect(told, "status has %+v", f.status().Problems)
+		id := f.latest()
+		f.must(os.Remove(f.object("spare", id)))
+		f.mirrored(keepLast(1), paused)
+		pass(day)
+		f.onceFails()
+		f.expectCopies(id, catalog.Good, catalog.Good)
+		f.expect(len(f.events(audit.CopyMade)) == 1, "the lost copy was not made anew")
+	})
+}
+
+func TestCopyThatCannotBeLookedAtHidesNoOlderOnesLoss(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		f.schedule("hourly")
+		ids := f.hourly(2)
+		f.schedule("hourly", paused)
+		f.must(os.Remove(f.object("main", ids[0])))
+		f.fault = failing("main", "Stat", ids[1])
+		pass(day)
+		f.onceFails()
+		f.expectCopies(ids[0], catalog.Missing)
+		f.expectCopies(ids[1], catalog.Good)
+	})
 }

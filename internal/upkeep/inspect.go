@@ -22,9 +22,9 @@ func InspectionInterval(set declared.Set) time.Duration {
 	return interval
 }
 
-// inspectAll gives up on a destination at its first failure: that says nothing about its copies.
+// inspectAll gives up on a destination that is down: that says nothing about its copies.
 func (k *keeper) inspectAll(ctx context.Context) error {
-	failed := map[spec.Location]bool{}
+	failed := setbacks{}
 	var errs error
 	for a, err := range k.catalog.All(ctx, spec.Selector{}) {
 		if err != nil {
@@ -35,14 +35,18 @@ func (k *keeper) inspectAll(ctx context.Context) error {
 		}
 		errs = errors.Join(errs, catalog.Enlist(ctx, k.Workspace, a.Entry))
 		for _, stored := range a.Copies {
-			if failed[stored.Location] || a.Facts.ID == "" || stored.Status != catalog.Good && stored.Status != catalog.Damaged {
+			if failed.down(stored.Location) || a.Facts.ID == "" || stored.Status != catalog.Good && stored.Status != catalog.Damaged {
 				continue
 			}
 			err := k.inspect(ctx, a, stored)
-			if status, isVerdict := replica.Verdict(err); isVerdict && stored.Status == catalog.Good && k.stillWanted(ctx, a.ID, stored.Location) {
-				k.notes.Add("the copy of %s in destination %q is %s: %v", a.ID, stored.Destination, status, err)
-			} else if err != nil && !isVerdict {
-				failed[stored.Location], errs = true, errors.Join(errs, fmt.Errorf("destination %q: %w", stored.Destination, err))
+			if status, isVerdict := replica.Verdict(err); isVerdict {
+				if stored.Status == catalog.Good && k.stillWanted(ctx, a.ID, stored.Location) {
+					k.notes.Add("the copy of %s in destination %q is %s: %v", a.ID, stored.Destination, status, err)
+				}
+				err = nil
+			}
+			if failed.note(stored.Location, err); err != nil {
+				errs = errors.Join(errs, fmt.Errorf("artifact %s: destination %q: %w", a.ID, stored.Destination, err))
 			}
 		}
 	}

@@ -54,6 +54,20 @@ func (k *keeper) open(ctx context.Context, a catalog.Artifact, stored catalog.Co
 	return &replica.Replica{Copy: stored, Bucket: bucket, Stem: a.Facts.Stem()}, d, err
 }
 
+// setbacksInARow is how many failures tell a destination that is down from a copy with a trouble of its own.
+const setbacksInARow = 3
+
+// setbacks counts each destination's failures since its last success.
+type setbacks map[spec.Location]int
+
+func (s setbacks) down(at spec.Location) bool { return s[at] >= setbacksInARow }
+
+func (s setbacks) note(at spec.Location, err error) {
+	if s[at]++; err == nil {
+		delete(s, at)
+	}
+}
+
 // Report records what reading a copy has shown: that it is good, damaged or
 // missing. Any other error shows nothing about the copy, and changes nothing.
 func Report(ctx context.Context, p *runner.Process, r *replica.Replica, readErr error) error {

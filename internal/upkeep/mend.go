@@ -63,9 +63,10 @@ func Run(ctx context.Context, p *runner.Process, set declared.Set, inspect bool,
 		err = errors.Join(k.inspectAll(ctx), queue.ExpireRuns(ctx, p.Workspace))
 	}
 	unsettled, listErr := catalog.Unsettled(ctx, p.Workspace)
-	failed := map[spec.Location]bool{}
-	for _, id := range unsettled {
-		if mendErr := k.mend(ctx, id, failed); mendErr != nil && !errors.Is(mendErr, catalog.ErrUnknown) {
+	// They are counted apart, as credentials that may not delete can still repair.
+	deletions, repairs := setbacks{}, setbacks{}
+	for _, id := range slices.Backward(unsettled) {
+		if mendErr := k.mend(ctx, id, deletions, repairs); mendErr != nil && !errors.Is(mendErr, catalog.ErrUnknown) {
 			err = errors.Join(err, fmt.Errorf("artifact %s: %w", id, mendErr))
 		}
 		err = errors.Join(err, catalog.Settle(ctx, p.Workspace, id))
@@ -87,24 +88,25 @@ func (k *keeper) whilePinned(ctx context.Context, a catalog.Artifact, at spec.Lo
 	return write()
 }
 
-func (k *keeper) mend(ctx context.Context, id string, failed map[spec.Location]bool) error {
+func (k *keeper) mend(ctx context.Context, id string, deletions, repairs setbacks) error {
 	a, err := k.catalog.Get(ctx, id)
 	if err != nil || !k.responsibleFor(a) {
 		return err
 	}
 	for _, stored := range a.Copies {
-		if failed[stored.Location] {
-			continue
-		}
 		var copyErr error
-		switch {
+		switch at := stored.Location; {
 		case stored.DeletedBy != "":
-			copyErr = k.resumeDeletion(ctx, a, stored)
-		case stored.Status != catalog.Good && stored.Status != catalog.Forgotten:
-			copyErr = k.whilePinned(ctx, a, stored.Location, func() error { return k.repair(ctx, a, stored) })
+			if !deletions.down(at) {
+				copyErr = k.resumeDeletion(ctx, a, stored)
+				deletions.note(at, copyErr)
+			}
+		case stored.Status != catalog.Good && stored.Status != catalog.Forgotten && !repairs.down(at):
+			copyErr = k.whilePinned(ctx, a, at, func() error { return k.repair(ctx, a, stored) })
+			repairs.note(at, copyErr)
 		}
 		if copyErr != nil {
-			failed[stored.Location], err = true, errors.Join(err, fmt.Errorf("destination %q: %w", stored.Destination, copyErr))
+			err = errors.Join(err, fmt.Errorf("destination %q: %w", stored.Destination, copyErr))
 		}
 	}
 	return err
