@@ -22,22 +22,23 @@ func (t serveRestore) perform(p *performer) error {
 	if err != nil {
 		return err
 	}
-	if err := p.reportRestore(receipt); receipt.Status != review.Withdrawn {
-		return err
-	}
-	return nil
+	return p.reportRestore(receipt)
 }
 
 func (p *performer) reportRestore(r review.Receipt) error {
-	fields := []any{"request_id", r.ID, "artifact", r.Review.Artifact.ID, "into", r.Review.Options.Into}
+	fields := []any{"request_id", r.ID, "artifact", r.Review.Artifact.ID, "into", r.Review.RestoredTo()}
 	for _, note := range r.Notes {
 		p.Log.Info(note, "request_id", r.ID)
 	}
-	if r.Status != review.Succeeded {
+	switch r.Status {
+	case review.Succeeded:
+		p.Log.Info("restore succeeded", fields...)
+	case review.Withdrawn:
+		p.Log.Info("restore withdrawn", append(fields, "reason", r.Error)...)
+	default:
 		p.Log.Error("restore "+string(r.Status), append(fields, "target_touched", r.Touched, "error", r.Error)...)
 		return reported{r.Err()}
 	}
-	p.Log.Info("restore succeeded", fields...)
 	return nil
 }
 

@@ -68,12 +68,23 @@ func event(kind audit.Type, r review.Receipt, unverified string) audit.Event {
 	}
 }
 
+// finish waits for the store for as long as the process lives: no other knows the result.
 func (s *served) finish(ctx context.Context, kind audit.Type) (review.Receipt, error) {
-	s.Record(ctx, event(kind, s.receipt, s.unverified))
 	s.receipt.Notes = s.notes.List()
-	return s.receipt, runner.Persist(ctx, func(ctx context.Context) error {
-		return errors.Join(s.receipt.Finish(ctx, s.Workspace), queue.ForgetCancel(ctx, s.Workspace, review.Name(s.request.ID)))
-	})
+	ended := event(kind, s.receipt, s.unverified)
+	unrecorded := s.Trail.Append(context.WithoutCancel(ctx), ended)
+	for {
+		err := runner.Persist(ctx, func(ctx context.Context) error {
+			return errors.Join(s.receipt.Finish(ctx, s.Workspace), queue.ForgetCancel(ctx, s.Workspace, review.Name(s.request.ID)))
+		})
+		if err == nil || errors.Is(err, store.ErrBadRecord) || ctx.Err() != nil {
+			if unrecorded != nil {
+				s.Record(ctx, ended)
+			}
+			return s.receipt, err
+		}
+		s.Log.Error("the result of a restore cannot be stored yet", "request_id", s.request.ID, "status", s.receipt.Status, "error", err)
+	}
 }
 
 // announce writes the trail before anything else happens.
@@ -111,7 +122,9 @@ func (s *served) run(ctx context.Context, env engine.Env) error {
 		return err
 	}
 	job := Job{Target: target, Options: r.Options, SetTouched: func(touched bool) error {
-		return s.amend(context.WithoutCancel(ctx), func(r *review.Receipt) { r.Touched = touched })
+		return runner.Persist(ctx, func(ctx context.Context) error {
+			return s.amend(ctx, func(r *review.Receipt) { r.Touched = touched })
+		})
 	}}
 	if job.Stored, err = Catalogued(ctx, s.Process, checked.Catalog, checked.Artifact, env); err != nil {
 		return err

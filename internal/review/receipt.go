@@ -138,7 +138,7 @@ func Claim(ctx context.Context, w store.Workspace, request Request, process stri
 func (r *Receipt) Amend(ctx context.Context, w store.Workspace, change func(*Receipt)) error {
 	stored, err := store.Update(ctx, w, receiptKey(w, r.ID), func(stored *Receipt) error {
 		if stored.Status != Running {
-			return errors.New("another process has reported this restore as interrupted")
+			return fmt.Errorf("%w and reported it as interrupted", queue.ErrLeaseLost)
 		}
 		change(stored)
 		return nil
