@@ -20,12 +20,17 @@ import (
 const (
 	partialSuffix = ".partial"
 	writebackStep = 8 << 20
+	// mountPatience is how long a network mount may be silent.
+	mountPatience = time.Minute
 )
 
 // directory goes through os.Root, so that a planted link cannot lead out of it.
 type directory struct{ path string }
 
 func (d directory) Establish(top string) error {
+	if err := fsys.Reach(context.Background(), filepath.Join(d.path, top), mountPatience); err != nil {
+		return err
+	}
 	for _, dir := range []string{d.path, filepath.Join(d.path, top)} {
 		err := os.Mkdir(dir, 0o770)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -42,9 +47,12 @@ func (d directory) Establish(top string) error {
 }
 
 // open returns the root, if the first element of key is there.
-func (d directory) open(key string) (*os.Root, error) {
+func (d directory) open(ctx context.Context, key string) (*os.Root, error) {
 	top, _, _ := strings.Cut(key, "/")
 	dir := filepath.Join(d.path, top)
+	if err := fsys.Reach(ctx, dir, mountPatience); err != nil {
+		return nil, err
+	}
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s does not exist: is its volume mounted? To begin again on an empty one, create that directory", dir)
 	}
@@ -66,7 +74,7 @@ func (d directory) Put(ctx context.Context, key string, data []byte, _ time.Time
 }
 
 func (d directory) Upload(ctx context.Context, u Upload) (string, error) {
-	root, err := d.open(u.Key)
+	root, err := d.open(ctx, u.Key)
 	if err != nil {
 		return "", err
 	}
@@ -121,7 +129,7 @@ func (d directory) Get(ctx context.Context, ref Ref, offset, length int64) (io.R
 	if _, err := d.Stat(ctx, ref); err != nil {
 		return nil, err
 	}
-	root, err := d.open(ref.Key)
+	root, err := d.open(ctx, ref.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -134,8 +142,8 @@ func (d directory) Get(ctx context.Context, ref Ref, offset, length int64) (io.R
 	return readCloser{io.NewSectionReader(f, offset, length), f}, nil
 }
 
-func (d directory) Stat(_ context.Context, ref Ref) (Object, error) {
-	root, err := d.open(ref.Key)
+func (d directory) Stat(ctx context.Context, ref Ref) (Object, error) {
+	root, err := d.open(ctx, ref.Key)
 	if err != nil {
 		return Object{}, err
 	}
@@ -150,8 +158,8 @@ func (d directory) Stat(_ context.Context, ref Ref) (Object, error) {
 	return Object{Ref: Ref{Key: ref.Key}, Size: info.Size()}, nil
 }
 
-func (d directory) List(_ context.Context, prefix string) ([]Object, error) {
-	root, err := d.open(prefix)
+func (d directory) List(ctx context.Context, prefix string) ([]Object, error) {
+	root, err := d.open(ctx, prefix)
 	if err != nil {
 		return nil, err
 	}
@@ -179,8 +187,8 @@ func (d directory) List(_ context.Context, prefix string) ([]Object, error) {
 	return objects, nil
 }
 
-func (d directory) Delete(_ context.Context, ref Ref) error {
-	root, err := d.open(ref.Key)
+func (d directory) Delete(ctx context.Context, ref Ref) error {
+	root, err := d.open(ctx, ref.Key)
 	if err != nil {
 		return err
 	}

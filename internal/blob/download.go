@@ -21,7 +21,7 @@ var ErrShort = errors.New("the object is cut short")
 func Download(ctx context.Context, b Bucket, ref Ref, offset, length int64) io.ReadCloser {
 	ctx, cancel := context.WithCancel(ctx)
 	return &download{
-		cancel: cancel, next: offset, end: offset + length,
+		ctx: ctx, cancel: cancel, next: offset, end: offset + length,
 		fetch: func(buffer []byte, from, size int64) ([]byte, error) {
 			return fetchRange(ctx, b, ref, buffer, from, size)
 		},
@@ -35,6 +35,7 @@ type fetched struct {
 
 type download struct {
 	fetch     func(buffer []byte, from, size int64) ([]byte, error)
+	ctx       context.Context
 	cancel    context.CancelFunc
 	next, end int64
 	pending   []chan fetched
@@ -67,7 +68,12 @@ func (d *download) advance() {
 		d.current = fetched{err: io.EOF}
 		return
 	}
-	d.current, d.pending, d.read = <-d.pending[0], d.pending[1:], 0
+	select {
+	case d.current = <-d.pending[0]:
+		d.pending, d.read = d.pending[1:], 0
+	case <-d.ctx.Done(): // a read from a dead mount never returns
+		d.current = fetched{err: context.Cause(d.ctx)}
+	}
 }
 
 func (d *download) Close() error {

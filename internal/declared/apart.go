@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/agecask/terraform-provider-agecask/internal/fsys"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 )
 
@@ -15,7 +16,7 @@ func CheckApart(d spec.Destination, storeAddress string) error {
 	relation := ""
 	switch {
 	case d.Directory != nil && filepath.IsAbs(storeAddress):
-		if spec.Within(d.Directory.Path, storeAddress) || spec.Within(followLinks(d.Directory.Path), followLinks(storeAddress)) {
+		if spec.Within(d.Directory.Path, storeAddress) || fsys.Answers(d.Directory.Path) && spec.Within(followLinks(d.Directory.Path), followLinks(storeAddress)) {
 			relation = "lies inside"
 		}
 	case d.S3 != nil && strings.HasPrefix(storeAddress, "s3://"):

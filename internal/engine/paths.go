@@ -72,9 +72,39 @@ func nearestExisting(name string) (string, unix.Stat_t, error) {
 	}
 }
 
+// place is where the path leads. A destination that is down must not hold up a restore from another.
+func (own OwnPath) place() string {
+	if fsys.Answers(own.Path) {
+		if resolved, err := Resolve(own.Path); err == nil {
+			return resolved
+		}
+	}
+	return own.Path
+}
+
+// CheckNotOwn keeps plaintext out of the store and the destinations, whose readers may not see it.
+func (e Env) CheckNotOwn(into string) error {
+	if spec.Within(string(e.Scratch), into) { // a drill
+		return nil
+	}
+	resolved, err := Resolve(into)
+	if err != nil {
+		return err
+	}
+	for _, own := range e.Own {
+		if place := own.place(); place != resolved && spec.Within(place, resolved) {
+			return fmt.Errorf("%s lies inside %s, which is %s; restore somewhere else", into, own.Path, own.What)
+		}
+	}
+	return nil
+}
+
 // CheckPathTarget holds the checks for a restore of size bytes to o.Into,
 // where live is the path that a swap replaces.
 func (e Env) CheckPathTarget(live string, o spec.RestoreOptions, size int64) error {
+	if err := e.CheckNotOwn(o.Into); err != nil {
+		return err
+	}
 	parent, parentStat, err := nearestExisting(filepath.Dir(filepath.Clean(o.Into)))
 	if err != nil {
 		return fmt.Errorf("%s: %w", parent, err)
@@ -92,7 +122,7 @@ func (e Env) CheckPathTarget(live string, o spec.RestoreOptions, size int64) err
 		return fmt.Errorf("%s lies inside %s, so the two cannot be swapped", o.Into, live)
 	}
 	for _, own := range e.Own {
-		if path, err := Resolve(own.Path); err == nil && spec.Within(live, path) {
+		if spec.Within(live, own.place()) {
 			return fmt.Errorf("a swap would move %s, which is %s; restore without swap", own.Path, own.What)
 		}
 	}

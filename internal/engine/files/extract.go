@@ -23,6 +23,7 @@ const (
 	pageSize      = 4096
 	writebackStep = 8 << 20
 	dirFlags      = openFlags | unix.O_DIRECTORY
+	ownerMayLook  = unix.S_IRUSR | unix.S_IXUSR
 )
 
 type openDir struct {
@@ -41,6 +42,9 @@ type extractor struct {
 	// gets its mode and time when it is left, after its contents.
 	open   []openDir
 	buffer []byte
+	// closed are the directories that their owner may not look into, innermost
+	// first. They get their modes last, as a hard link may yet lead into them.
+	closed []archive.Member
 	// lost counts what the target or this user could not keep.
 	lost map[string]int
 }
@@ -73,15 +77,34 @@ func extract(ctx context.Context, in *archive.Reader, root string, env engine.En
 			return fmt.Errorf("restoring %q: %w", m.Name, err)
 		}
 	}
-	for len(x.open) > 0 {
-		if err := x.leave(); err != nil {
-			return err
-		}
+	if err := x.finish(); err != nil {
+		return err
 	}
 	for _, what := range slices.Sorted(maps.Keys(x.lost)) {
 		env.Note("%s could not be restored for %d entries: this user or file system does not allow it", what, x.lost[what])
 	}
 	return nil
+}
+
+func (x *extractor) finish() error {
+	for len(x.open) > 1 {
+		if err := x.leave(); err != nil {
+			return err
+		}
+	}
+	for _, m := range x.closed {
+		err := x.inParentOf(m.Name, func(parent int, base string) error {
+			fd, err := unix.Openat(parent, base, dirFlags, 0)
+			if err != nil {
+				return err
+			}
+			return errors.Join(x.setMetadata(fd, parent, base, m), unix.Close(fd))
+		})
+		if err != nil {
+			return fmt.Errorf("restoring %q: %w", m.Name, err)
+		}
+	}
+	return x.leave()
 }
 
 func checkName(name string) error {
@@ -137,6 +160,10 @@ func (x *extractor) enter(parent int, base string, m archive.Member) error {
 func (x *extractor) leave() error {
 	dir := x.open[len(x.open)-1]
 	x.open = x.open[:len(x.open)-1]
+	if dir.Mode&ownerMayLook != ownerMayLook && len(x.open) > 0 {
+		x.closed = append(x.closed, dir.Member)
+		return unix.Close(dir.fd)
+	}
 	err := x.setMetadata(dir.fd, dir.parent, dir.base, dir.Member)
 	if err == nil && len(x.open) == 0 {
 		err = fsys.SyncFileSystem(dir.fd)
@@ -212,17 +239,26 @@ func (x *extractor) createHardLink(dir int, base, first string) error {
 	if err := checkName(first); err != nil {
 		return err
 	}
+	err := x.inParentOf(first, func(from int, name string) error { return unix.Linkat(from, name, dir, base, 0) })
+	if err != nil {
+		return fmt.Errorf("linking to %q: %w", first, err)
+	}
+	return nil
+}
+
+// inParentOf opens the directory of an earlier member again, through no link.
+func (x *extractor) inParentOf(name string, do func(parent int, base string) error) error {
 	from := x.open[0].fd
-	elements := strings.Split(first, "/")
+	elements := strings.Split(name, "/")
 	for _, element := range elements[:len(elements)-1] {
 		next, err := unix.Openat(from, element, dirFlags, 0)
 		if err != nil {
-			return fmt.Errorf("linking to %q: %w", first, err)
+			return err
 		}
 		defer unix.Close(next) //nolint:errcheck // it was only searched
 		from = next
 	}
-	return unix.Linkat(from, elements[len(elements)-1], dir, base, 0)
+	return do(from, elements[len(elements)-1])
 }
 
 var nodeModes = map[archive.Type]uint32{archive.FIFO: unix.S_IFIFO, archive.CharDevice: unix.S_IFCHR, archive.BlockDevice: unix.S_IFBLK}

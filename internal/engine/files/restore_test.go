@@ -142,3 +142,31 @@ func TestSwapIsRefusedWhenALinkLeadsIntoTheLiveTree(t *testing.T) {
 	enginetest.WantError(t, err, "lies inside")
 	equal(t, "names", names(t, f.Path), "a")
 }
+
+func TestPlaintextIsNeverRestoredIntoADestination(t *testing.T) {
+	f := newFixture(t, "touch a; cd ..; mkdir backups; ln -s backups alias")
+	f.Env.Own = []engine.OwnPath{{Path: filepath.Join(f.dir, "backups"), What: `the destination "main"`}}
+	backup := f.BackUp(f.source())
+	for _, into := range []string{"backups/new/copy", "alias/copy"} {
+		err := f.Restore(f.source(), backup, spec.RestoreOptions{Into: filepath.Join(f.dir, into)})
+		enginetest.WantError(t, err, "lies inside", `the destination "main"`)
+	}
+	equal(t, "names", names(t, f.dir), "alias backups live live/a")
+}
+
+func TestUserWhoIsNotRootLinksIntoADirectoryThatEndsUpClosed(t *testing.T) {
+	if rerunUnprivileged(t) {
+		return
+	}
+	f := newFixture(t, "true")
+	backup := f.pack(t,
+		archive.Member{Name: "dir", Type: archive.Directory, Mode: 0o100},
+		archive.Member{Name: "dir/closed", Type: archive.Directory, Mode: 0o040},
+		archive.Member{Name: "dir/closed/file", Type: archive.Regular, Mode: 0o644},
+		archive.Member{Name: "link", Type: archive.HardLink, Link: "dir/closed/file"},
+	)
+	into := filepath.Join(f.dir, "copy")
+	must(t, f.Restore(f.source(), backup, spec.RestoreOptions{Into: into}))
+	equal(t, "modes", shell(t, into, "ls -ld dir dir/closed | cut -c1-10 | xargs"), "d--x------ d---r-----")
+	equal(t, "links", shell(t, into, "find link -links 2"), "link")
+}

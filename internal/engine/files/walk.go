@@ -16,6 +16,7 @@ import (
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
+	"github.com/agecask/terraform-provider-agecask/internal/fsys"
 	"github.com/agecask/terraform-provider-agecask/internal/staging"
 )
 
@@ -73,7 +74,7 @@ func (t tree) write(ctx context.Context, out *archive.Writer) error {
 	}
 	for _, own := range t.env.Own {
 		var st unix.Stat_t
-		if !own.BackedUp && unix.Stat(own.Path, &st) == nil {
+		if !own.BackedUp && fsys.Answers(own.Path) && unix.Stat(own.Path, &st) == nil {
 			w.own[inodeOf(&st)] = own.What
 		}
 	}

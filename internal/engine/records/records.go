@@ -59,14 +59,8 @@ func (s source) CheckTarget(ctx context.Context, o spec.RestoreOptions, _ archiv
 	if _, err := (spec.Store{}).ReviewRestore(o, nil); err != nil {
 		return err
 	}
-	into, err := engine.Resolve(o.Into)
-	if err != nil {
+	if err := s.env.CheckNotOwn(o.Into); err != nil {
 		return err
-	}
-	for _, own := range s.env.Own {
-		if place, err := engine.Resolve(own.Path); err == nil && place != into && spec.Within(place, into) {
-			return fmt.Errorf("%s lies inside %s, which is %s", o.Into, own.Path, own.What)
-		}
 	}
 	if _, err := os.Stat(filepath.Dir(o.Into)); err != nil {
 		return err
