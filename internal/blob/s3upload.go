@@ -117,7 +117,7 @@ func (b *s3Bucket) uploadParts(ctx context.Context, u Upload, id *string) ([]typ
 			for ; held > buffersFor(plan.sizeOf(number)); held-- {
 				<-buffers
 			}
-			data, err := fill(<-buffers, u.Body, plan.sizeOf(number))
+			data, err := plan.read(<-buffers, u.Body, number)
 			if err != nil || (len(data) == 0 && number > 1) {
 				return err
 			}
@@ -189,7 +189,7 @@ func (p partPlan) fitted(estimate int64) partPlan {
 	return p
 }
 
-func (p partPlan) equalParts() int { return p.limit - p.limit/10 }
+func (p partPlan) equalParts() int { return max(1, p.limit-max(1, p.limit/10)) }
 
 // sizeOf keeps parts equal, which some providers demand, until the last tenth.
 // There they double ten times over, to save a stream that outgrew its estimate.
@@ -198,5 +198,16 @@ func (p partPlan) sizeOf(number int) int64 {
 	if beyond <= 0 {
 		return p.size
 	}
-	return min(p.size<<(1+(beyond-1)*10/max(10, p.limit/10)), maxPartSize)
+	growing := p.limit - p.equalParts()
+	return min(p.size<<((beyond*10+growing-1)/growing), maxPartSize)
+}
+
+// read fills one part. The buffer of a part that has grown takes only about the memory that its data needs.
+func (p partPlan) read(buffer []byte, r io.Reader, number int) ([]byte, error) {
+	for size := p.size; ; size = min(2*size, p.sizeOf(number)) {
+		var err error
+		if buffer, err = fill(buffer, r, size); err != nil || int64(len(buffer)) < size || size == p.sizeOf(number) {
+			return buffer, err
+		}
+	}
 }

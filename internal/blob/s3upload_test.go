@@ -146,10 +146,19 @@ func TestFortyMiBFitInFourParts(t *testing.T) {
 	b := openBucket(t, settings)
 	roundTrip(t, b, 40*mib)
 
-	u := upload(key+"2", random(21*mib))
-	u.Estimate = func() int64 { return 0 }
-	_, err := b.Upload(t.Context(), u)
-	wantError(t, err, "raise part_size or max_parts")
+	unestimated := func(key string, data []byte) error {
+		u := upload(key, data)
+		u.Estimate = func() int64 { return 0 }
+		_, err := b.Upload(t.Context(), u)
+		return err
+	}
+	data := random(40 * mib)
+	must(t, unestimated(key, data))
+	wantObject(t, b, Ref{Key: key}, data)
+
+	settings.MaxParts = new(1)
+	b = openBucket(t, settings)
+	wantError(t, unestimated(key+"2", data), "raise part_size or max_parts")
 	wantKeys(t, b, "", key)
 }
 
