@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
+	"github.com/agecask/terraform-provider-agecask/internal/ask"
+	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/replica"
 	"github.com/agecask/terraform-provider-agecask/internal/restore"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
 )
@@ -28,7 +32,7 @@ func (a *app) verify() *cobra.Command {
 	var f readFlags
 	command := &cobra.Command{
 		Use: "verify ID", Short: "Check a backup's proof and hash each copy; with --identity, also every file in it",
-		Long:    "It reads the copies from this host, with this user's access, and changes nothing.\nWhen the store is a daemon's API, the backup's runner hashes them, and --identity checks a download.",
+		Long:    "It reads the copies from this host, with this user's access. A bad one is reported to its runner, which flags and repairs it.\nWhen the store is a daemon's API, the backup's runner hashes them, and --identity checks a download.",
 		Example: "  agecask verify 20270102T023000Z-9f2c41d07be3a856 --from /srv/backups --signer kit.txt", Args: cobra.ExactArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
 			if f.from == "" && len(f.identities)+len(f.signers) == 0 {
@@ -49,11 +53,13 @@ func (a *app) verify() *cobra.Command {
 				passed += "; decrypts; every member matches SHA256SUMS"
 			}
 			var verdicts []copyVerdict
+			newlyBad := false
 			err = a.reading(l, f, func(stored restore.Stored) error {
 				for _, r := range l.copies {
 					verdict := copyVerdict{r.Destination, r.Versions.Object, true, passed}
 					if err := stored.Verify(c.Context(), r); err != nil {
-						verdict.Good, verdict.Detail = false, err.Error()
+						_, isBad := replica.Verdict(err)
+						verdict.Good, verdict.Detail, newlyBad = false, err.Error(), newlyBad || isBad && r.Status == catalog.Good
 					}
 					if verdicts = append(verdicts, verdict); verdict.Good && f.from != "" {
 						verdicts = verdicts[len(verdicts)-1:] // the others were only candidates for this one
@@ -68,6 +74,9 @@ func (a *app) verify() *cobra.Command {
 			if failed := slices.IndexFunc(verdicts, func(v copyVerdict) bool { return !v.Good }); failed >= 0 {
 				err = fmt.Errorf("%s failed verification: %s", l.ID, verdicts[failed].Detail)
 			}
+			if newlyBad && f.from == "" {
+				err = errors.Join(err, a.reportBadCopy(c.Context(), l.ID))
+			}
 			return errors.Join(showTable(a, verdicts, []string{"DESTINATION", "RESULT", "DETAIL"}, func(v copyVerdict) []string {
 				return []string{v.Destination, map[bool]string{true: "good", false: "FAILED"}[v.Good], v.Detail}
 			}), err, l.unopened)
@@ -75,6 +84,20 @@ func (a *app) verify() *cobra.Command {
 	}
 	f.addIdentityTo(command)
 	return a.withJSON(a.withConfig(command))
+}
+
+// reportBadCopy has the runner look too, as only its verdict reaches the catalogue.
+func (a *app) reportBadCopy(ctx context.Context, id string) error {
+	w, err := a.workspace(ctx)
+	if err != nil {
+		return err
+	}
+	r, err := ask.Submit(ctx, w, queue.Request{Kind: queue.Verify, Artifact: id, Actor: a.actor().Name})
+	if err != nil {
+		return fmt.Errorf("it is still listed as good, as its runner could not be asked to look: %w", err)
+	}
+	a.warnf("Its runner is asked to check it too, and to flag and repair what is bad: agecask runs %s", r.ID)
+	return nil
 }
 
 type listedMember struct {

@@ -221,6 +221,11 @@ func TestARestoreFallsBackToAnotherCopy(t *testing.T) {
 	equal(w, "restored", w.read("restored/data.txt"), "first")
 	w.await(daemon, "copied "+id)
 	w.agecask("verify", id, "--identity=ops.identity").ok("disk good", "spare good", "every member matches")
+
+	flipByte(w, "spare/default/app/"+id+".tar.gz.age")
+	w.agecask("verify", id).fails("spare FAILED", "Its runner is asked")
+	w.await(daemon, `from destination "disk" to "spare"`)
+	w.agecask("verify", id).ok("disk good", "spare good")
 }
 
 func TestSwapKeepsTheOldData(t *testing.T) {
