@@ -132,6 +132,11 @@ func costOfMove(ctx context.Context, w store.Workspace, before, after *spec.Sour
 func Schedule(ctx context.Context, w store.Workspace, before, after *spec.Schedule) ([]string, error) {
 	if after != nil {
 		warnings, err := blockedByDirectMode(ctx, w, *after)
+		if err == nil && after.Retention != nil {
+			var doubts []string
+			doubts, err = doubtsOfPruning(ctx, w, *after)
+			warnings = append(warnings, doubts...)
+		}
 		if before == nil || err != nil {
 			return warnings, err
 		}
@@ -143,6 +148,18 @@ func Schedule(ctx context.Context, w store.Workspace, before, after *spec.Schedu
 		return nil, err
 	}
 	return []string{fmt.Sprintf("The backups of schedule %q (%d) stay listed and restorable, and leave retention: only agecask delete removes them.", before.Name, count)}, err
+}
+
+// doubtsOfPruning is a guess: credentials that cannot read mostly cannot delete either.
+func doubtsOfPruning(ctx context.Context, w store.Workspace, s spec.Schedule) (warnings []string, err error) {
+	destinations, err := usable[spec.Destination](ctx, w)
+	for _, name := range s.Destinations {
+		if d, exists := destinations[name].Current(); exists && !d.Readable() {
+			warnings = append(warnings, fmt.Sprintf("Schedule %q has a retention, and destination %q has read_back = false. "+
+				"Unless its credentials may delete, the backups that retention drops stay there, can no longer be restored, and make upkeep fail.", s.Name, name))
+		}
+	}
+	return warnings, err
 }
 
 func countArtifacts(ctx context.Context, w store.Workspace, selector spec.Selector) (count int, err error) {
