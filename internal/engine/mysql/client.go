@@ -160,7 +160,7 @@ func (s server) connectAs(ctx context.Context, f *flavor) (connection, error) {
 	}
 	c := connection{s, f, client.path, map[string]string{}}
 	rows, err := c.ask(ctx, "", `SHOW VARIABLES WHERE Variable_name IN ('version', 'server_uuid', 'hostname', 'port', 'datadir',
-		'lower_case_table_names', 'partial_revokes', 'log_bin', 'log_bin_trust_function_creators')`)
+		'lower_case_table_names', 'partial_revokes', 'log_bin', 'log_bin_trust_function_creators', 'system_versioning_insert_history', 'secure_timestamp')`)
 	for _, row := range rows {
 		c.variables[row[0]] = row[len(row)-1]
 	}
@@ -193,7 +193,7 @@ func (c connection) command(ctx context.Context, program string, args ...string)
 func (c connection) session(ctx context.Context, database string, args ...string) *engine.Command {
 	args = slices.Concat(c.flavor.clientArgs, []string{
 		"--batch", "--skip-column-names", "--binary-mode", "--comments", "--local-infile=0", "--skip-reconnect", "--connect-timeout=15",
-		fmt.Sprintf("--init-command=SET SESSION lock_wait_timeout = %.0f", c.LockLimit().Seconds()),
+		fmt.Sprintf("--init-command=SET SESSION lock_wait_timeout = %.0f, sql_select_limit = ~0", c.LockLimit().Seconds()),
 	}, args)
 	if database != "" {
 		args = append(args, "--database="+database)

@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -28,18 +27,21 @@ const (
 const describeDatabase = `
 	SELECT 'charset', @@character_set_database; SELECT 'collation', @@collation_database;
 	SELECT 'size', COALESCE(SUM(data_length), 0) FROM information_schema.TABLES WHERE table_schema = DATABASE();
-	SELECT 'untransacted', table_name FROM information_schema.TABLES WHERE table_schema = DATABASE() AND table_type <> 'VIEW'
-		AND engine NOT IN (SELECT engine FROM information_schema.ENGINES WHERE transactions = 'YES');
-	SELECT 'versioned', table_name FROM information_schema.TABLES WHERE table_schema = DATABASE() AND table_type = 'SYSTEM VERSIONED';
-	SELECT DISTINCT 'float', table_name FROM information_schema.COLUMNS WHERE table_schema = DATABASE() AND data_type = 'float' AND numeric_scale IS NULL
-		AND table_name NOT IN (SELECT table_name FROM information_schema.VIEWS WHERE table_schema = DATABASE());
 	SELECT 'hidden', routine_name FROM information_schema.ROUTINES WHERE routine_schema = DATABASE() AND routine_definition IS NULL`
 
-// gaps are what the dumper does not keep of some tables.
-var gaps = []struct{ topic, leavesOut, note string }{
-	{"untransacted", "consistency of non-transactional tables: each is read at its own moment", "these tables are not transactional, so they may disagree with the others: %s"},
-	{"versioned", "the history of system-versioned tables", "the history of these system-versioned tables is left out: %s"},
-	{"float", "the digits of a FLOAT after the sixth", "the server prints six digits of a FLOAT, so longer values are rounded in: %s"},
+// gaps are what a dump does not keep of some tables.
+var gaps = []struct {
+	applies         func(*table) bool
+	leavesOut, note string
+}{
+	{
+		func(t *table) bool { return !t.transactional },
+		"consistency of non-transactional tables: each is read at its own moment", "these tables are not transactional, so they may disagree with the others: %s",
+	},
+	{
+		func(t *table) bool { return t.versioned && !t.keepsHistory },
+		"the history of some system-versioned tables", "the server would not take back the history of these system-versioned tables, so it is left out: %s",
+	},
 }
 
 func (s server) Prepare(ctx context.Context) (engine.Dump, error) {
@@ -52,6 +54,10 @@ func (s server) Prepare(ctx context.Context) (engine.Dump, error) {
 		return engine.Dump{}, err
 	}
 	facts, err := c.describe(ctx)
+	if err != nil {
+		return engine.Dump{}, err
+	}
+	tables, err := c.tables(ctx)
 	if err != nil {
 		return engine.Dump{}, err
 	}
@@ -70,12 +76,18 @@ func (s server) Prepare(ctx context.Context) (engine.Dump, error) {
 			fmt.Sprintf("find data/dump -type f | sort | xargs cat | %s --binary-mode --comments --max-allowed-packet=1G ORIGINAL_NAME", c.flavor.client),
 		},
 		Estimate: func() int64 { return size },
-		Write:    func(ctx context.Context, w *archive.Writer) error { return c.dump(ctx, dumper, w) },
+		Write:    func(ctx context.Context, w *archive.Writer) error { return c.write(ctx, dumper, tables, w) },
 	}
 	for _, gap := range gaps {
-		if tables := facts[gap.topic]; len(tables) > 0 {
+		var names []string
+		for _, t := range tables {
+			if gap.applies(t) {
+				names = append(names, t.name)
+			}
+		}
+		if len(names) > 0 {
 			dump.LeavesOut = append(dump.LeavesOut, gap.leavesOut)
-			s.env.Note(gap.note, someOf(tables))
+			s.env.Note(gap.note, someOf(names))
 		}
 	}
 	return dump, nil
@@ -114,29 +126,11 @@ func (c connection) describe(ctx context.Context) (map[string][]string, error) {
 	return facts, nil
 }
 
-func (c connection) dump(ctx context.Context, dumper tool, w *archive.Writer) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	// Without --databases there is no USE, which would load the dump over its source.
-	cmd := c.command(ctx, dumper.path, slices.Concat(c.flavor.dumpArgs, []string{
-		"--single-transaction", "--quick", "--routines", "--events", "--triggers",
-		"--no-tablespaces", "--skip-add-locks", "--skip-add-drop-table", "--", c.Database,
-	})...)
-	var output watchedOutput
-	var watch sync.WaitGroup
-	defer func() { cancel(nil); watch.Wait() }()
-	watch.Go(func() { c.enforceLockTimeout(ctx, cancel, &output) })
-	err := cmd.Stream(func(stdout io.Reader) error {
-		output.source = stdout
-		return w.AddDump(&output)
-	})
-	if err != nil {
-		return err
-	}
-	if !bytes.Contains(output.tail, []byte("\n"+closingComment)) {
-		return fmt.Errorf("%s reported success but did not finish its dump", c.flavor.dumper)
-	}
-	if warnings := cmd.Complaints(); warnings != "" {
-		c.env.Note("%s", warnings)
-	}
-	return nil
+func (c connection) write(ctx context.Context, dumper tool, tables []*table, w *archive.Writer) error {
+	ctx, cancel := context.WithCancel(ctx)
+	dump, feed := io.Pipe()
+	var dumping sync.WaitGroup
+	dumping.Go(func() { feed.CloseWithError(c.dump(ctx, dumper, tables, feed)) })
+	defer func() { cancel(); dump.Close(); dumping.Wait() }()
+	return w.AddDump(dump)
 }

@@ -80,11 +80,11 @@ func TestWhatADumpCannotKeepIsStated(t *testing.T) {
 		f := newFixture(t, db, oneRow+"CREATE VIEW v AS SELECT 1")
 		must(t, f.tryBackUp())
 		equal(t, "notes", f.Notes, "")
-		f.query(f.Database, "CREATE TABLE legacy (x INT) ENGINE = MyISAM; CREATE TABLE places (x FLOAT); /*M! CREATE TABLE prices (x INT) WITH SYSTEM VERSIONING */")
+		f.query(f.Database, "CREATE TABLE legacy (x INT) ENGINE = MyISAM;"+
+			"/*M! CREATE TABLE prices (x INT, s BIGINT UNSIGNED AS ROW START, e BIGINT UNSIGNED AS ROW END, PERIOD FOR SYSTEM_TIME (s, e)) WITH SYSTEM VERSIONING */")
 		dump, err := f.source().Prepare(t.Context())
 		must(t, err)
 		f.WantNote("not transactional", "legacy")
-		f.WantNote("FLOAT", "places")
 		if isMariaDB(db) {
 			f.WantNote("history", "prices")
 		}
@@ -153,12 +153,10 @@ func TestTLSSettingsHoldForTheDumperToo(t *testing.T) {
 		enginetest.Shell(t, dir, "cp "+db.Certificate+" server.crt")
 		f.SSLMode, f.SSLRootCert = "", filepath.Join(dir, "server.crt")
 		equal(t, "rows", f.query(f.copy(spec.RestoreOptions{}), "SELECT x FROM t"), "backed up")
-		dump, err := f.source().Prepare(t.Context())
+		other, _, err := testenv.WriteCertificate(t.TempDir())
 		must(t, err)
-		_, _, err = testenv.WriteCertificate(dir)
-		must(t, err)
-		_, err = f.Pack(t.Context(), dump)
-		enginetest.WantError(t, err, filepath.Base(db.DumperProgram), "certificate")
+		f.StandIn(db.DumperProgram, `case "$*" in *--no-data*) cp `+other+" "+f.SSLRootCert+`;; esac; exec "$real" "$@"`)
+		enginetest.WantError(t, f.tryBackUp(), filepath.Base(db.DumperProgram), "certificate")
 	})
 }
 

@@ -69,6 +69,17 @@ func (f *fixture) tryBackUp() error {
 	return err
 }
 
+// dumpTo writes the SQL that a backup would hold.
+func (f *fixture) dumpTo(out io.Writer) error {
+	f.t.Helper()
+	ctx := f.t.Context()
+	c, err := f.source().(server).connect(ctx)
+	must(f.t, err)
+	tables, err := c.tables(ctx)
+	must(f.t, err)
+	return c.dump(ctx, tool{path: f.db.DumperProgram}, tables, out)
+}
+
 // copy backs the database up, and returns the name that it was restored to.
 func (f *fixture) copy(o spec.RestoreOptions) string {
 	f.t.Helper()

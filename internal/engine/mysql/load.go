@@ -175,6 +175,9 @@ func (c connection) load(ctx context.Context, t translation, dump io.Reader) err
 	if err == nil && !done {
 		err = fmt.Errorf("%s reported success but did not reach the end", c.flavor.client)
 	}
+	if err != nil && strings.Contains(err.Error(), valueTooLong) {
+		err = errors.New("a value is longer than the server's max_allowed_packet; raise that")
+	}
 	if err != nil {
 		return fmt.Errorf("the load stopped at %s: %w", reached, err)
 	}

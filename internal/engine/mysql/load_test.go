@@ -1,7 +1,9 @@
 package mysql
 
 import (
+	"bytes"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -104,7 +106,7 @@ func TestArchiveThatBreaksOffTouchesNothing(t *testing.T) {
 func TestLoadThatFailsHalfwaySaysSoAndQuotesNoRow(t *testing.T) {
 	onBoth(t, func(t *testing.T, db testenv.MySQLServer) {
 		f := newFixture(t, db, "CREATE TABLE a (x INT); CREATE TABLE t (x CHAR(9) PRIMARY KEY); INSERT INTO t VALUES ('marker1'), ('marker2')")
-		f.StandIn(db.DumperProgram, `"$real" "$@" | sed "s/('marker2/oops &/"`)
+		f.StandIn(db.ClientProgram, `case "$*" in *--quick*|*--version) exec "$real" "$@";; *) sed "s/^('marker2/oops &/" | "$real" "$@";; esac`)
 		o := spec.RestoreOptions{Into: testenv.UniqueName("copy")}
 		err := f.Restore(f.source(), f.BackUp(f.source()), o)
 		enginetest.WantError(t, err, "stopped at table t", "SQL syntax")
@@ -118,7 +120,7 @@ func TestLoadThatFailsHalfwaySaysSoAndQuotesNoRow(t *testing.T) {
 
 func TestClientThatStopsEarlyIsNoSuccess(t *testing.T) {
 	f := newFixture(t, testenv.MariaDB(t), oneRow)
-	f.StandIn(f.db.ClientProgram, `case "$*" in *--unbuffered*) cat >/dev/null;; *) exec "$real" "$@";; esac`)
+	f.StandIn(f.db.ClientProgram, `case "$*" in *--unbuffered*--database*) cat >/dev/null;; *) exec "$real" "$@";; esac`)
 	enginetest.WantError(t, f.Restore(f.source(), f.BackUp(f.source()), spec.RestoreOptions{Into: testenv.UniqueName("copy")}), "did not reach the end")
 }
 
@@ -137,11 +139,14 @@ func TestRemoveEndsTheSessionsInThatDatabaseOnly(t *testing.T) {
 func TestCommandsInTheManifestLoadTheDump(t *testing.T) {
 	onBoth(t, func(t *testing.T, db testenv.MySQLServer) {
 		f := newFixture(t, db, triggerAndProcedure)
-		unpacked, want := f.StandIn(db.DumperProgram, `mkdir -p data/dump; "$real" "$@" | tee data/dump/1`), describe(t, db, f.Database)
+		f.query(f.Database, "CREATE TABLE long_rows (f FLOAT, b LONGBLOB); INSERT INTO long_rows VALUES (1234567, X'0d0a27ff'), (1, REPEAT(X'000d0a27e0', 300000))")
+		unpacked, want := t.TempDir(), describe(t, db, f.Database)
 		dump, err := f.source().Prepare(t.Context())
 		must(t, err)
-		_, err = f.Pack(t.Context(), dump)
-		must(t, err)
+		var sql bytes.Buffer
+		must(t, f.dumpTo(&sql))
+		must(t, os.MkdirAll(filepath.Join(unpacked, "data/dump"), 0o700))
+		must(t, os.WriteFile(filepath.Join(unpacked, "data/dump/1"), sql.Bytes(), 0o600))
 		f.query("", "DROP DATABASE $db")
 		client := fmt.Sprintf(`%s() { '%s' --no-defaults --socket='%s' --user=root "$@"; }`, filepath.Base(db.ClientProgram), db.ClientProgram, db.Socket)
 		enginetest.Shell(t, unpacked, client+"\n"+strings.ReplaceAll(strings.Join(dump.ByHand, "\n"), "ORIGINAL_NAME", f.Database))

@@ -12,7 +12,7 @@ const closingComment = "-- Dump completed"
 
 var errCutShort = errors.New("the dump is cut short")
 
-// statement is all of one statement but its delimiter, or of an INSERT all before its rows.
+// statement is all of one statement but its delimiter, or of an INSERT all before its rows. Of a piece of a long row it is nothing.
 type statement struct {
 	tokens []*token
 	// words are the tokens that the server parses.
@@ -65,6 +65,9 @@ func (s *script) read() (statement, error) {
 		return statement{}, err
 	}
 	st := statement{dialect: s.dialect}
+	if st.hasRows = s.delimiter == ";" && s.sees(pieceStatement); st.hasRows {
+		return st, nil
+	}
 	isInsert := s.delimiter == ";" && s.sees("INSERT ")
 	for s.bracketed = false; !s.sees(s.delimiter); {
 		t := s.next()

@@ -69,6 +69,7 @@ func (t translation) keeps(o object) bool {
 
 func (t translation) run(dump io.Reader, out io.Writer) (contents, error) {
 	s, w, found := newScript(dump), bufio.NewWriterSize(out, 256<<10), contents{kinds: map[string]bool{}}
+	var reached object
 	for delimiter := ";"; ; {
 		st, err := s.read()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure, not the end
@@ -79,6 +80,13 @@ func (t translation) run(dump io.Reader, out io.Writer) (contents, error) {
 			return found, err
 		}
 		o := objectOf(st)
+		if st.hasRows && len(st.words) == 0 {
+			o = reached
+		}
+		isNew := o.kind != "" && o.String() != reached.String()
+		if isNew {
+			reached = o
+		}
 		if !t.keeps(o) {
 			if st.hasRows {
 				err = s.copyRows(io.Discard)
@@ -92,7 +100,7 @@ func (t translation) run(dump io.Reader, out io.Writer) (contents, error) {
 			delimiter = s.delimiter
 			fmt.Fprintf(w, "DELIMITER %s\n", delimiter)
 		}
-		if st.at(0).is("CREATE") {
+		if isNew {
 			fmt.Fprintf(w, "SELECT '%s', %s%s\n", markReached, literal(strings.ToValidUTF8(o.String(), "?")), delimiter)
 		}
 		if st.hasRows {

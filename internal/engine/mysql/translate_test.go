@@ -110,7 +110,7 @@ func FuzzTranslation(f *testing.F) {
 		_, _ = translation{renaming: r, flavor: mariaDB, only: []string{"t"}, keepDefiners: true}.run(strings.NewReader(dump), io.Discard)
 
 		insert := "INSERT INTO `t` VALUES ('" + strings.ReplaceAll(value, "\n", `\n`) + "');\n"
-		if script, err := translated(r, insert); err != nil || !strings.HasPrefix(script, insert) {
+		if script, err := translated(r, insert); err != nil || !strings.Contains(script, ";\n"+insert+"COMMIT") {
 			t.Errorf("got %q, %v", script, err)
 		}
 	})
