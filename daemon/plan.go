@@ -36,7 +36,7 @@ func planRecoveries(v *view) (tasks []task) {
 	for _, name := range slices.Sorted(maps.Keys(v.occupied)) {
 		if active := v.occupied[name]; !v.alive[active.Process] {
 			t := recoverRun{slot: name, active: active}
-			if s := v.byName[name]; s != nil && active.Intent.Delegation.Errand != "" {
+			if s := v.byName[name]; s != nil && s.blocked == nil && active.Intent.Delegation.Errand != "" {
 				t.server = s.job.Source.Settings().Server()
 			}
 			tasks = append(tasks, t)

@@ -54,7 +54,10 @@ func (r *Report) noteUncovered(set declared.Set, probes []queue.Probe) {
 	type address struct{ runner, server string }
 	scheduledAt := map[address][]string{}
 	for s := range set.Schedules.Current() {
-		source, _ := set.Sources.Find(s.Source)
+		source, err := set.Sources.Find(s.Source)
+		if err != nil { // the schedule is blocked
+			continue
+		}
 		if database, onServer := source.Settings().(spec.OnServer); onServer {
 			at := address{source.Runner, database.Server()}
 			scheduledAt[at] = append(scheduledAt[at], database.DatabaseName())
