@@ -87,12 +87,19 @@ func (q Quota) CheckJob(set Set, job Job) (err error) {
 	return err
 }
 
+// limiter decides whether a write is made.
+type limiter[T spec.Declaration] func(ctx context.Context, w store.Workspace, d *T, write func() error) error
+
+func writeAnyway[T spec.Declaration](_ context.Context, _ store.Workspace, _ *T, write func() error) error {
+	return write()
+}
+
 // turns has a mutex for each parent key, so that the parallel writes of one apply count each other.
 var turns sync.Map
 
 // writeIfRoom calls write, unless the workspace has no room for a declaration. The client of a daemon leaves that to it.
 func writeIfRoom[T spec.Declaration](ctx context.Context, w store.Workspace, d *T, write func() error) error {
-	if _, scoped := store.ScopeOf(w); scoped || d == nil || w.Name == spec.DefaultWorkspace || (*d).Kind() == spec.KindRunner {
+	if _, scoped := store.ScopeOf(w); scoped || w.Name == spec.DefaultWorkspace || (*d).Kind() == spec.KindRunner {
 		return write()
 	}
 	turn, _ := turns.LoadOrStore(Parent[T](w), new(sync.Mutex))

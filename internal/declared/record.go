@@ -129,7 +129,7 @@ func (u Undeclared) Error() string { return fmt.Sprintf("%s %q is not declared",
 
 // Create declares a name that is free, and returns its revision.
 func Create[T spec.Declaration](ctx context.Context, w store.Workspace, declaration T, actor string) (int, error) {
-	return write(ctx, w, declaration.DeclaredName(), &declaration, actor, func(r Record[T]) error {
+	return write(ctx, w, declaration.DeclaredName(), &declaration, actor, writeIfRoom, func(r Record[T]) error {
 		if _, exists := r.Current(); exists {
 			return fmt.Errorf("%s %q %w", declaration.Kind(), r.Name, ErrExists)
 		}
@@ -139,13 +139,18 @@ func Create[T spec.Declaration](ctx context.Context, w store.Workspace, declarat
 
 // Update replaces the declaration that has the expected revision.
 func Update[T spec.Declaration](ctx context.Context, w store.Workspace, declaration T, expected int, actor string) (int, error) {
-	return write(ctx, w, declaration.DeclaredName(), &declaration, actor, expect[T](expected))
+	return write(ctx, w, declaration.DeclaredName(), &declaration, actor, writeIfRoom, expect[T](expected))
+}
+
+// Impose is Update for a change of the installation's own, which a full workspace must not be able to prevent.
+func Impose[T spec.Declaration](ctx context.Context, w store.Workspace, declaration T, expected int, actor string) (int, error) {
+	return write(ctx, w, declaration.DeclaredName(), &declaration, actor, writeAnyway, expect[T](expected))
 }
 
 // Delete ends the declaration that has the expected revision. What refers to
 // it is not looked at: Terraform deletes before it updates those.
 func Delete[T spec.Declaration](ctx context.Context, w store.Workspace, name string, expected int, actor string) error {
-	_, err := write(ctx, w, name, nil, actor, func(r Record[T]) error {
+	_, err := write(ctx, w, name, nil, actor, writeAnyway, func(r Record[T]) error {
 		if _, exists := r.Current(); !exists {
 			return store.ErrUnchanged
 		}
@@ -168,7 +173,7 @@ func expect[T spec.Declaration](expected int) func(Record[T]) error {
 	}
 }
 
-func write[T spec.Declaration](ctx context.Context, w store.Workspace, name string, declaration *T, actor string, allow func(Record[T]) error) (int, error) {
+func write[T spec.Declaration](ctx context.Context, w store.Workspace, name string, declaration *T, actor string, limit limiter[T], allow func(Record[T]) error) (int, error) {
 	if declaration != nil {
 		if err := validate(*declaration); err != nil {
 			return 0, err
@@ -180,7 +185,7 @@ func write[T spec.Declaration](ctx context.Context, w store.Workspace, name stri
 		declaration = &sealed
 	}
 	var record Record[T]
-	err := writeIfRoom(ctx, w, declaration, func() (err error) {
+	err := limit(ctx, w, declaration, func() (err error) {
 		w.AnnounceDeclarations(ctx) // in case this process dies between the write and the announcement after it
 		record, err = store.Update(ctx, w, Parent[T](w).Child(name), func(r *Record[T]) error {
 			r.Name = name

@@ -69,7 +69,7 @@ func pause[T spec.Declaration](ctx context.Context, c Copier, w store.Workspace,
 		if flag := paused(&d); *flag == nil || !**flag {
 			*flag = new(true)
 			writes.Go(func() error {
-				_, err := declared.Update(ctx, w, d, records[d.DeclaredName()].Revision(), actor)
+				_, err := declared.Impose(ctx, w, d, records[d.DeclaredName()].Revision(), actor)
 				return err
 			})
 		}

@@ -75,7 +75,7 @@ func TestRestoredStoreDoesNothingOnItsOwn(t *testing.T) {
 	request := review.Request{ID: "INC-1"}
 	testenv.Must(t, errors.Join(run.Begin(ctx, old), queue.Lease{Process: "process"}.Renew(ctx, old), queue.Cancel(ctx, old, run.ID, "tester"),
 		store.Save(ctx, old, old.Client("restore").Child(review.Name(request.ID)), request, store.Absent),
-		old.Put(ctx, old.Client("schedule").Child("newer"), []byte(`{"format":2}`), store.Absent)))
+		old.Put(ctx, old.Client("schedule").Child("newer"), []byte(`{"format":2}`+strings.Repeat(" ", declared.MaxBytes)), store.Absent))) // which also fills the workspace
 	made[review.Receipt](t)(review.Claim(ctx, old, request, "process"))
 
 	s, err := restore(t, export(t, old), io.EOF)
