@@ -7,7 +7,6 @@ import (
 
 	"github.com/agecask/terraform-provider-agecask/internal/apistore"
 	"github.com/agecask/terraform-provider-agecask/internal/audit"
-	"github.com/agecask/terraform-provider-agecask/internal/digest"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/status"
 	"github.com/agecask/terraform-provider-agecask/internal/token"
@@ -40,17 +39,12 @@ func (c *call) time(name string, into *time.Time) (err error) {
 
 func listAudit(c *call) (p apistore.Page[audit.Record], err error) {
 	get := c.query.Get
-	q := audit.Query{Type: get("type"), Actor: get("actor"), Runner: get("runner"), Artifact: get("artifact"), Schedule: get("schedule"), Before: digest.SHA256(c.cursor())}
-	if q.Before != "" && !q.Before.Valid() {
-		return p, invalidf("this is not a cursor of the trail")
-	}
+	q := audit.Query{Type: get("type"), Actor: get("actor"), Runner: get("runner"), Artifact: get("artifact"), Schedule: get("schedule")}
 	q.Limit, err = c.limit()
-	if err := errors.Join(err, c.time("since", &q.Since), c.time("until", &q.Until)); err != nil {
+	if err := errors.Join(err, invalid(q.Cursor.Set(c.cursor())), c.time("since", &q.Since), c.time("until", &q.Until)); err != nil {
 		return p, err
 	}
-	more := false
-	if p.Items, more, err = audit.Log(c.ctx, c.Workspace, q); more {
-		p.Next = string(p.Items[len(p.Items)-1].Hash)
-	}
+	records, next, err := audit.Log(c.ctx, c.Workspace, q)
+	p.Items, p.Next = records, next.String()
 	return p, err
 }

@@ -34,15 +34,15 @@ func (a *app) auditLog() *cobra.Command {
 			if q.Limit < 1 {
 				return usagef("--limit must be at least 1")
 			}
-			page, more, err := audit.Log(ctx, w, q)
+			page, next, err := audit.Log(ctx, w, q)
 			if err != nil {
 				return err
 			}
 			err = showTable(a, page, []string{"TIME", "RUNNER", "RECORD", "HASH", "TYPE", "ACTOR", "WHAT"}, func(r audit.Record) []string {
 				return []string{moment(r.Time), r.Runner, fmt.Sprint(r.Sequence), string(r.Hash[:shortHash]), string(r.Type), r.Actor, r.Describe()}
 			})
-			if more {
-				a.warnf("There is more: add --before %s", page[len(page)-1].Hash[:shortHash])
+			if next != nil {
+				a.warnf("There is more: add --cursor %s", next)
 			}
 			return err
 		}),
@@ -55,7 +55,7 @@ func (a *app) auditLog() *cobra.Command {
 	flags.StringVar(&q.Schedule, "schedule", "", "only the records about this schedule")
 	flags.StringVar(&since, "since", "", "only from this `TIME` on: 2027-01-02T15:04:05Z, or an age such as 7d")
 	flags.StringVar(&until, "until", "", "only before this `TIME`")
-	flags.StringVar((*string)(&q.Before), "before", "", "the next page: only records older than the one with this `HASH`")
+	flags.Var(&q.Cursor, "cursor", "the next page: the `CURSOR` that the page before ended with")
 	flags.IntVar(&q.Limit, "limit", 100, "the most records to show")
 	return a.withJSON(command)
 }

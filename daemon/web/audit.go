@@ -1,11 +1,9 @@
 package web
 
 import (
-	"errors"
 	"net/http"
 
 	"github.com/agecask/terraform-provider-agecask/internal/audit"
-	"github.com/agecask/terraform-provider-agecask/internal/digest"
 )
 
 type auditPage struct {
@@ -17,18 +15,17 @@ type auditPage struct {
 func (v *visit) audit() error {
 	form := v.request.FormValue
 	page := auditPage{Query: audit.Query{
-		Type: form("type"), Actor: form("actor"), Schedule: form("schedule"), Artifact: form("artifact"),
-		Before: digest.SHA256(form("before")), Limit: pageSize,
+		Type: form("type"), Actor: form("actor"), Schedule: form("schedule"), Artifact: form("artifact"), Limit: pageSize,
 	}}
-	if page.Query.Before != "" && !page.Query.Before.Valid() {
-		return refusal{http.StatusBadRequest, errors.New("before takes the hash of a record")}
+	if err := page.Query.Cursor.Set(form("cursor")); err != nil {
+		return refusal{http.StatusBadRequest, err}
 	}
-	records, more, err := audit.Log(v.request.Context(), v.Workspace, page.Query)
+	records, next, err := audit.Log(v.request.Context(), v.Workspace, page.Query)
 	if err != nil {
 		return err
 	}
-	if page.Records = records; more {
-		page.Pager.Next = v.link("before", string(records[len(records)-1].Hash))
+	if page.Records = records; next != nil {
+		page.Pager.Next = v.link("cursor", next.String())
 	}
 	return render(v, view[auditPage]{Template: "audit", Title: "Audit trail", Section: "audit", Page: page})
 }

@@ -89,7 +89,7 @@ func TestListsArePagedAndRetentionReadsAsPruningDoes(t *testing.T) {
 	}
 	c.get("/backups?before=2001-01-01").shows("No backups here")
 	c.get("/backups?page=9").shows("No backups here", "Previous")
-	for _, path := range []string{"/?page=0", "/backups?page=x", "/backups?page=99999999999999999999", "/backups?before=soon", "/backups?source=A+B", "/audit?before=x"} {
+	for _, path := range []string{"/?page=0", "/backups?page=x", "/backups?page=99999999999999999999", "/backups?before=soon", "/backups?source=A+B", "/audit?cursor=x"} {
 		c.get(path).is(http.StatusBadRequest)
 	}
 }

@@ -106,19 +106,23 @@ func NewTrail(w store.Workspace, runner string, key keys.Signer) *Trail {
 // Head names the last record. It starts from a note of the head, so that a
 // trail that was cut short gets a gap that shows, and not new records in the place of old.
 func (t *Trail) Head(ctx context.Context) (archive.TrailHead, error) {
-	head, _, err := store.LoadOrZero[archive.TrailHead](ctx, t.workspace, headsKey.Child(t.runner))
+	return head(ctx, t.workspace, t.runner)
+}
+
+func head(ctx context.Context, w store.Workspace, runner string) (archive.TrailHead, error) {
+	last, _, err := store.LoadOrZero[archive.TrailHead](ctx, w, headsKey.Child(runner))
 	if err != nil && !errors.Is(err, store.ErrBadRecord) {
-		return head, err
+		return last, err
 	}
 	for {
-		r, err := read(ctx, t.workspace, t.runner, head.Sequence+1)
+		r, err := read(ctx, w, runner, last.Sequence+1)
 		if errors.Is(err, store.ErrNotFound) {
-			return head, nil
+			return last, nil
 		}
 		if err != nil && !errors.Is(err, store.ErrBadRecord) {
-			return head, err
+			return last, err
 		}
-		head = archive.TrailHead{Sequence: head.Sequence + 1, Hash: r.Hash}
+		last = archive.TrailHead{Sequence: last.Sequence + 1, Hash: r.Hash}
 	}
 }
 

@@ -301,6 +301,6 @@ func TestTheTrailNamesEachActorAndPages(t *testing.T) {
 	}
 	equal(w, "records", strings.Join(story, ", "), "backup.deleted by ops, hold.released by legal, hold.placed by legal, backup.completed by schedule app")
 	equal(w, "declarations by ci", len(w.records("--type=declaration", "--by=ci", "--since=1h")), 6)
-	all, page := w.records(), w.records("--limit=4")
-	equal(w, "the next page", w.records("--limit=1", "--before", string(page[3].Hash[:12]))[0].Hash, all[4].Hash)
+	_, cursor, _ := strings.Cut(w.agecask("audit", "log", "--limit=4").ok().output(), "add --cursor ")
+	equal(w, "the next page", w.records("--limit=1", "--cursor", cursor)[0].Hash, w.records()[4].Hash)
 }
