@@ -108,11 +108,7 @@ func (c *call) read(limit int64) ([]byte, error) {
 }
 
 func (c *call) authenticate() (err error) {
-	scheme, secret, _ := strings.Cut(c.request.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return token.Unauthenticated("send a token in the header Authorization: Bearer TOKEN; an admin makes one with: agecask token create")
-	}
-	c.Session, err = c.gate.Open(c.ctx, strings.TrimSpace(secret))
+	c.Session, err = c.gate.OpenBearer(c.ctx, c.request.Header.Get("Authorization"))
 	return err
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -46,11 +45,7 @@ func Mount(mux *http.ServeMux, gate *access.Gate) {
 
 // metrics shows the token's workspace alone.
 func (h *handlers) metrics(w http.ResponseWriter, r *http.Request) {
-	var session *access.Session
-	var err error = token.Unauthenticated("send a token from agecask token create --role reader, as Authorization: Bearer TOKEN")
-	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		session, err = h.gate.Open(r.Context(), secret)
-	}
+	session, err := h.gate.OpenBearer(r.Context(), r.Header.Get("Authorization"))
 	if refusal, ok := errors.AsType[token.Unauthenticated](err); ok {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		http.Error(w, refusal.Error(), http.StatusUnauthorized)

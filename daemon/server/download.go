@@ -3,6 +3,7 @@ package server
 import (
 	"mime"
 	"net/http"
+	"path"
 	"strconv"
 	"time"
 
@@ -11,12 +12,17 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/access"
 )
 
+// Attach sets the headers of a download, which is named as an object without its folders.
+func Attach(w http.ResponseWriter, key string, size int64) {
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(key)}))
+	w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
+}
+
 // SendBackup answers with a download. If that fails, it breaks the connection
 // short of the length that it gave: any words would be taken for the archive's end.
 func SendBackup(w http.ResponseWriter, r *http.Request, d access.Download, log hclog.Logger) {
-	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": d.Name()}))
-	w.Header().Set("Content-Length", strconv.FormatInt(d.Length, 10))
+	Attach(w, d.Facts.Key, d.Length)
 	control := http.NewResponseController(w)
 	_ = control.Flush() // a client that has gone fails the first write too
 	if r.Method == http.MethodHead {

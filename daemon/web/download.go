@@ -2,22 +2,12 @@ package web
 
 import (
 	"io"
-	"mime"
-	"path"
-	"strconv"
 
 	"github.com/agecask/terraform-provider-agecask/daemon/server"
 	"github.com/agecask/terraform-provider-agecask/internal/access"
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 )
-
-func (v *visit) attach(key string, size int64) {
-	h := v.response.Header()
-	h.Set("Content-Type", "application/octet-stream")
-	h.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(key)}))
-	h.Set("Content-Length", strconv.FormatInt(size, 10))
-}
 
 func (v *visit) downloadArchive() error {
 	id, err := v.id()
@@ -48,7 +38,7 @@ func (v *visit) downloadText(key func(archive.Stem) string, part func(catalog.En
 	if err != nil {
 		return err
 	}
-	v.attach(key(archive.Stem(id)), int64(len(part(entry))))
+	server.Attach(v.response, key(archive.Stem(id)), int64(len(part(entry))))
 	_, _ = io.WriteString(v.response, part(entry)) // no one is left to tell
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
 
 	"github.com/agecask/terraform-provider-agecask/internal/audit"
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
@@ -32,9 +31,6 @@ type Download struct {
 	process        *runner.Process
 	from           *replica.Replica
 }
-
-// Name is the object's, without its folders.
-func (d Download) Name() string { return path.Base(d.Facts.Key) }
 
 // Download picks a copy, records the download, and calls send, which may then call Stream.
 func (s *Session) Download(ctx context.Context, id string, send func(Download) error) (err error) {

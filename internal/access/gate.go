@@ -6,6 +6,7 @@ package access
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
@@ -48,6 +49,15 @@ func (g *Gate) Open(ctx context.Context, secret string) (*Session, error) {
 		return nil, err
 	}
 	return &Session{t, store.Workspace{Store: s, Name: t.Workspace, Installation: g.Processes[0].Workspace.Installation}, g}, nil
+}
+
+// OpenBearer is Open for the value of an Authorization header.
+func (g *Gate) OpenBearer(ctx context.Context, header string) (*Session, error) {
+	scheme, secret, _ := strings.Cut(header, " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return nil, token.Unauthenticated("send a token in the header Authorization: Bearer TOKEN; an admin makes one with: agecask token create")
+	}
+	return g.Open(ctx, strings.TrimSpace(secret))
 }
 
 // record adds to the trail an event that has happened whether or not that works.

@@ -7,7 +7,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/agecask/terraform-provider-agecask/internal/audit"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
@@ -26,18 +25,14 @@ const (
 // that ignores case must not offer a second way to a guarded record.
 var keyPattern = regexp.MustCompile(`^[a-z0-9_-]{1,63}(/[a-z0-9_-]{1,63}){2}(/[\w-][\w.-]{0,199}){0,4}$`)
 
-func within(parent, key store.Key) bool {
-	return strings.HasPrefix(string(key)+"/", string(parent)+"/")
-}
-
 // allowRead names all that a token may read outside its workspace: what proof needs.
 func (s *Session) allowRead(key store.Key) error {
 	switch {
 	case !keyPattern.MatchString(string(key)):
-	case within(token.Key(s.Workspace), key):
+	case token.Key(s.Workspace).Holds(key):
 		return s.Token.Allow(token.ManageTokens)
-	case within(store.Key(s.Workspace.Name), key),
-		key == store.InstallationKey, within(declared.Parent[spec.Runner](s.Workspace), key), audit.IsTrail(key):
+	case store.Key(s.Workspace.Name).Holds(key),
+		key == store.InstallationKey, declared.Parent[spec.Runner](s.Workspace).Holds(key), audit.IsTrail(key):
 		return nil
 	}
 	return token.Forbidden(fmt.Sprintf("token %s reaches the records of workspace %q, and %.200q is not one", s.Token.ID, s.Workspace.Name, key))
@@ -60,7 +55,7 @@ func (s *Session) Record(ctx context.Context, key store.Key) (r store.Record, er
 	if r.Data, r.Version, err = s.Workspace.Get(ctx, key); err != nil {
 		return r, err
 	}
-	if within(token.Key(s.Workspace), key) {
+	if token.Key(s.Workspace).Holds(key) {
 		r.Data, err = token.WithoutHash(key, r.Data)
 	} else {
 		r.Data, err = audit.Withhold(s.Workspace.Name, key, r.Data)

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"encoding/json"
-	"strings"
 
 	"github.com/agecask/terraform-provider-agecask/internal/digest"
 	"github.com/agecask/terraform-provider-agecask/internal/keys"
@@ -20,15 +19,11 @@ type link struct {
 }
 
 // IsTrail reports whether a key is that of the trails, or lies below it.
-func IsTrail(key store.Key) bool { return within(trailsKey, key) || within(headsKey, key) }
-
-func within(parent, key store.Key) bool {
-	return strings.HasPrefix(string(key)+"/", string(parent)+"/")
-}
+func IsTrail(key store.Key) bool { return trailsKey.Holds(key) || headsKey.Holds(key) }
 
 // Withhold returns what a token of a workspace may see of a stored record. Only the trail's are changed.
 func Withhold(workspace string, key store.Key, data []byte) ([]byte, error) {
-	if !within(trailsKey, key) {
+	if !trailsKey.Holds(key) {
 		return data, nil
 	}
 	s, err := store.Decode[signed](key, data)

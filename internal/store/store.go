@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 )
 
 // Key names a record. Its elements are joined by slashes.
@@ -26,6 +27,9 @@ func (k Key) Prefix() string {
 	}
 	return string(k) + "/"
 }
+
+// Holds reports whether a key is k or lies below it.
+func (k Key) Holds(key Key) bool { return key == k || strings.HasPrefix(string(key), k.Prefix()) }
 
 // Check refuses a key that could name something outside the store.
 func (k Key) Check() error {
