@@ -54,7 +54,11 @@ func (t leaveRestore) perform(p *performer) error {
 	if err != nil || slices.ContainsFunc(daemons, func(l queue.Lease) bool { return l.Opens(t.request.Review.Artifact.Recipients) }) {
 		return cmp.Or(err, queue.ErrTaken)
 	}
-	return fmt.Errorf("restore %q is waiting: this process has no --identity that can decrypt %s", t.request.ID, t.request.Review.Artifact.ID)
+	err = fmt.Errorf("restore %q is waiting: this process has no --identity that can decrypt %s", t.request.ID, t.request.Review.Artifact.ID)
+	if p.Grant != nil {
+		err = fmt.Errorf("%w and that the workspace has been granted in identities", err)
+	}
+	return err
 }
 
 // closeRestore clears away a request whose restore has ended, or whose process has.

@@ -47,10 +47,10 @@ func TestAWorkspaceIsConfinedToItsGrant(t *testing.T) {
 		return p
 	}
 	waiting := restore("outside")
-	serve("--identity", "ops.identity").fails("no --identity that can decrypt")
+	serve("--identity", "ops.identity").fails("no --identity that can decrypt", "granted in identities")
 	w.grantTeam(fmt.Sprintf("identities = [%q]", w.ops))
 	serve("--identity", "ops.identity").fails()
-	waiting.fails("has not been granted", "The target was not touched")
+	waiting.fails("--config must also name", "has not been granted", "The target was not touched")
 	waiting = restore("team/restored")
 	serve("--identity", "ops.identity").ok()
 	waiting.ok()
@@ -71,6 +71,7 @@ func TestAWorkspaceIsConfinedToItsGrant(t *testing.T) {
 	serve().fails()
 	w.agecask("adopt", "disk", "--workspace", "team", "--key", "runner.key", "--signer", "runner.key.pub").fails("has not been granted")
 	w.module("more", inTeam, w.directoryHCL("third")).apply().fails("max_destinations is 2")
+	w.agecask("audit", "verify", "--workspace", "team").ok("this command's --config")
 	w.agecask("audit", "verify", "--workspace", "team", "--config", "host.hcl").ok("only public HTTPS")
 	equal(w, "requests to a private address", requests.Load(), 0)
 	w.agecask("backup", "data", "--workspace", "team").ok()

@@ -155,6 +155,9 @@ func (r *Review) warnOfRunner(ctx context.Context, w store.Workspace) error {
 	daemons, err := queue.Daemons(ctx, w, r.Target.Runner)
 	if !slices.ContainsFunc(daemons, func(l queue.Lease) bool { return l.Opens(r.Artifact.Recipients) }) {
 		r.warnf("No running process of runner %q holds a matching identity. The restore waits for one until the review expires: agecask daemon --key FILE --once --identity FILE.", r.Target.Runner)
+		if w.Name != spec.DefaultWorkspace {
+			r.warnf("That daemon's --config must also name the identity's recipient in identities, in the block of workspace %q.", w.Name)
+		}
 	}
 	return err
 }

@@ -81,8 +81,12 @@ func (s *Site) checkGrant(needs spec.Needs, secrets []spec.PlacedSecret) error {
 	for _, secret := range secrets {
 		variables, files = append(variables, secret.Env), append(files, secret.File)
 	}
+	config := "the runner's host configuration"
+	if s.key == nil {
+		config = "this command's --config"
+	}
 	lacks := func(setting, what string) error {
-		return fmt.Errorf("workspace %q has not been granted %s: that takes %s in its block of the runner's host configuration", g.Workspace, what, setting)
+		return fmt.Errorf("workspace %q has not been granted %s: that takes %s in its block of %s", g.Workspace, what, setting, config)
 	}
 	if needs.AWSChain && !g.AWSCredentialChain {
 		return lacks("aws_credential_chain", "the host's AWS credentials")

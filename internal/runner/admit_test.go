@@ -6,8 +6,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/agecask/terraform-provider-agecask/internal/engine"
 	"github.com/agecask/terraform-provider-agecask/internal/host"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
 	"github.com/agecask/terraform-provider-agecask/internal/testenv"
 )
 
@@ -46,5 +49,19 @@ func TestAWorkspaceGetsWhatItIsGrantedAndNothingElse(t *testing.T) {
 			t.Errorf("%+v: got %v", c, err)
 		}
 		testenv.Must(t, (&Site{}).checkGrant(c.needs, secret(c.secret)))
+	}
+}
+
+func TestEnginesAreConfinedOutsideTheDefaultWorkspace(t *testing.T) {
+	for name, want := range map[string]bool{spec.DefaultWorkspace: false, "team": true} {
+		site, err := OpenSite(host.Config{StagingDir: t.TempDir()}, store.Workspace{Name: name}, nil)
+		testenv.Must(t, err)
+		defer site.Close()
+		testenv.Must(t, site.WithEnv(&queue.Notes{}, func(env engine.Env) error {
+			if env.Confined != want {
+				t.Errorf("%s: confined is %t", name, env.Confined)
+			}
+			return nil
+		}))
 	}
 }
