@@ -183,6 +183,10 @@ func TestInAPod(t *testing.T) {
 		t.Errorf("the cluster saw: %s", logged)
 	}
 
+	f.LockTimeout = "1s"
+	f.holdLock(f.Database)
+	enginetest.WantError(t, f.tryBackUp(), "lock timeout")
+
 	before, err := f.source().Fingerprint(t.Context())
 	must(t, err)
 	pod.Replace(t)

@@ -33,7 +33,7 @@ type rights struct {
 }
 
 func (c connection) rights(ctx context.Context) (rights, error) {
-	lines, err := c.column(ctx, "", "SET SESSION sql_mode = '', sql_quote_show_create = 1; SELECT CURRENT_USER(); SHOW GRANTS")
+	lines, err := c.column(ctx, "", "SET SESSION sql_mode = 0, sql_quote_show_create = 1; SELECT CURRENT_USER(); SHOW GRANTS")
 	if err != nil || len(lines) == 0 {
 		return rights{}, fmt.Errorf("reading the user's grants: %w", err)
 	}

@@ -86,7 +86,7 @@ func TestEveryTypeComesBackBitForBit(t *testing.T) {
 			checks += fmt.Sprintf("CHECKSUM TABLE t%d;", i)
 		}
 		f := newFixture(t, db, sql+`
-			CREATE TABLE mixed (id INT AUTO_INCREMENT PRIMARY KEY, word TEXT NOT NULL, f FLOAT INVISIBLE, kept DOUBLE AS (f * 2) STORED, made INT AS (LENGTH(word)), at DATETIME DEFAULT NOW());
+			CREATE TABLE mixed (id INT AUTO_INCREMENT PRIMARY KEY, word TEXT NOT NULL, f FLOAT INVISIBLE, kept DOUBLE AS (f * 2) STORED, made INT AS (LENGTH(word)), at DATETIME DEFAULT (NOW() + INTERVAL 1 DAY));
 			INSERT INTO mixed (id, word, f, at) VALUES (0, 'NULL', 1234567, '2001-01-01'), (5, '', NULL, NULL);
 			CREATE TABLE made (one INT AS (1)); INSERT INTO made VALUES (), ();
 			CREATE TABLE part (x INT NOT NULL) ENGINE = MyISAM; INSERT INTO part VALUES (1), (2); CREATE TABLE merged (x INT NOT NULL) ENGINE = MERGE UNION (part);
@@ -103,6 +103,30 @@ func TestEveryTypeComesBackBitForBit(t *testing.T) {
 		}
 		equal(t, "others", f.query(o.Into, "SELECT id, word IS NULL, word, f + 0e0, kept, made, at FROM mixed; SELECT * FROM made; SELECT * FROM merged"),
 			"0\t0\tNULL\t1234567\t2469134\t4\t2001-01-01 00:00:00\n5\t0\t\tNULL\tNULL\t0\tNULL\n1\n1\n1\n2")
+	})
+}
+
+func TestServersOwnSettingsCutNothingShort(t *testing.T) {
+	onBoth(t, func(t *testing.T, db testenv.MySQLServer) {
+		f := newFixture(t, db, "CREATE TABLE t (x CHAR(3)); INSERT INTO t VALUES (''), ('a'), (NULL), ('b')")
+		if isMariaDB(db) {
+			f.setGlobal("sql_mode", "'ORACLE'")
+		}
+		f.setGlobal("sql_select_limit", "2")
+		f.setGlobal("autocommit", "0")
+		equal(t, "copy", f.query(f.copy(spec.RestoreOptions{}), "SELECT QUOTE(x) FROM t LIMIT 9"), "''\n'a'\nNULL\n'b'")
+		f.query(f.Database, "CREATE TABLE u (x INT); CREATE TABLE v (x INT)")
+		enginetest.WantError(t, f.tryBackUp(), "2 of 3 tables", "sql_select_limit")
+	})
+}
+
+func TestTheServersOwnDatabaseCanBeBackedUp(t *testing.T) {
+	onBoth(t, func(t *testing.T, db testenv.MySQLServer) {
+		f := newFixture(t, db, oneRow)
+		f.Database = "mysql"
+		var sql strings.Builder
+		must(t, f.dumpTo(&sql))
+		enginetest.Equal(t, "holds the accounts", strings.Contains(sql.String(), ",'admin',"), true)
 	})
 }
 

@@ -16,7 +16,7 @@ import (
 
 // beginSnapshot undoes the server's settings that would change, cut short or end a long read.
 const beginSnapshot = `
-SET SESSION sql_mode = '', time_zone = '+00:00', sql_big_selects = 1, sql_buffer_result = 0, net_write_timeout = 86400, wait_timeout = 86400;
+SET SESSION sql_mode = 0, time_zone = '+00:00', sql_big_selects = 1, sql_buffer_result = 0, net_write_timeout = 86400, wait_timeout = 86400;
 SET SESSION character_set_results = binary, /*M! max_statement_time */ /*!80000 max_execution_time */ = 0;
 SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ;
 START TRANSACTION WITH CONSISTENT SNAPSHOT;
@@ -172,6 +172,9 @@ func (c connection) definitions(ctx context.Context, dumper tool, tables []*tabl
 	sql, err := c.runDumper(ctx, dumper, len(tables), "--routines", "--skip-triggers")
 	if err != nil {
 		return nil, err
+	}
+	if defined := bytes.Count(sql, []byte("\nCREATE TABLE ")); defined < len(tables) {
+		return nil, fmt.Errorf("%s defined only %d of %d tables; is the server's sql_select_limit set?", c.flavor.dumper, defined, len(tables))
 	}
 	return sql[:bytes.LastIndex(sql, []byte(closingComment))], nil
 }

@@ -39,11 +39,13 @@ const (
 	asBytes
 )
 
-// The first query gives the order of reading. The engines that it leaves out show rows that are kept elsewhere.
-const listTables = `
+// The first query gives the order of reading. Like the dumpers, it leaves out the engines
+// whose rows are kept elsewhere, and the server's own logs, statistics and state of replication.
+const listTables = `SET SESSION sql_mode = 0;
 	SELECT table_name, create_time, table_type, engine IN (SELECT engine FROM information_schema.ENGINES WHERE transactions = 'YES') AS transactional
 		FROM information_schema.TABLES WHERE table_schema = DATABASE() AND table_type NOT IN ('VIEW', 'SEQUENCE')
-		AND UPPER(COALESCE(engine, '')) NOT IN ('MRG_MYISAM', 'FEDERATED', 'CONNECT', 'OQGRAPH', 'SPHINX', 'SPIDER', 'VP')
+		AND UPPER(COALESCE(engine, '')) NOT IN ('MRG_MYISAM', 'FEDERATED', 'CONNECT', 'OQGRAPH', 'S3', 'SPHINX', 'SPIDER', 'VP')
+		AND NOT (table_schema = 'mysql' AND table_name REGEXP '_log$|_info$|^innodb_|^gtid_|^transaction_registry$')
 		ORDER BY transactional, data_length, table_name;
 	SELECT table_name, column_name, data_type, COALESCE(character_set_name, ''), is_nullable, COALESCE(generation_expression, ''),
 		column_type LIKE '%?%' AND character_set_name = 'utf8mb4', column_default LIKE '%?%'
