@@ -13,6 +13,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/engines"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/store"
 )
 
 // Admit is the one way from a declaration to the host. It refuses what the
@@ -107,6 +108,24 @@ func (s *Site) checkGrant(needs spec.Needs, secrets []spec.PlacedSecret) error {
 		for _, wanted := range kind.wanted {
 			if wanted != "" && !kind.covers(kind.granted, wanted) {
 				return lacks(kind.setting, fmt.Sprintf("%q", wanted))
+			}
+		}
+	}
+	return s.checkNotOwn(slices.Concat(needs.Paths, files))
+}
+
+// checkNotOwn keeps a grant of a directory above the store or the staging from opening other workspaces' records and plaintext.
+func (s *Site) checkNotOwn(paths []string) error {
+	own := s.own
+	if s.workspace.Store != nil {
+		if dir, local := store.Path(s.workspace); local {
+			own = append(slices.Clone(own), engine.OwnPath{Path: dir, What: "the store"})
+		}
+	}
+	for _, wanted := range paths {
+		for _, place := range own {
+			if absolute, err := filepath.Abs(place.Path); wanted != "" && (err != nil || coversPath([]string{absolute}, wanted)) {
+				return fmt.Errorf("%q is or lies in %s, which no workspace can be granted", wanted, place.What)
 			}
 		}
 	}

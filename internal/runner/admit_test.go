@@ -65,3 +65,25 @@ func TestEnginesAreConfinedOutsideTheDefaultWorkspace(t *testing.T) {
 		}))
 	}
 }
+
+func TestAGrantAboveTheStoreAndTheStagingDoesNotOpenThem(t *testing.T) {
+	dir := t.TempDir()
+	s, err := store.OpenDirectory(filepath.Join(dir, "store"))
+	testenv.Must(t, err)
+	config := host.Config{StagingDir: dir, Grants: []host.Grant{{Workspace: "team", Paths: []string{dir}}}}
+	site, err := OpenSite(config, store.Workspace{Store: s, Name: "team"}, []string{dir + "/runner.key"})
+	testenv.Must(t, err)
+	defer site.Close()
+	testenv.Must(t, os.Symlink(dir+"/store/default", dir+"/link"))
+	for path, want := range map[string]string{
+		dir + "/store/default": "the store", dir + "/link": "the store", site.Staging.Root + "/other": "staging", dir + "/runner.key": "own keys", dir: "", dir + "/stores": "",
+	} {
+		_, sourceErr := Admit(site, spec.Source{Name: "s", Files: &spec.Files{Path: path}})
+		_, destinationErr := Admit(site, spec.Destination{Name: "d", Directory: &spec.Directory{Path: path}})
+		for _, err := range []error{sourceErr, destinationErr} {
+			if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: got %v, want %q", path, err, want)
+			}
+		}
+	}
+}
