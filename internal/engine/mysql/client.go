@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -79,12 +77,7 @@ func (s server) findTool(ctx context.Context, f *flavor, name string) (tool, err
 	const notFound = 127 // from the pod's shell
 	candidates, hint := []string{name}, "in the pod"
 	if s.pod == nil {
-		candidates, hint = nil, "in tool_dirs or on PATH"
-		for _, dir := range slices.Concat(s.env.ToolDirs, filepath.SplitList(os.Getenv("PATH"))) {
-			if found, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(found) {
-				candidates = append(candidates, found)
-			}
-		}
+		candidates, hint = s.env.FindTools(name), "in tool_dirs or on PATH"
 	}
 	for _, candidate := range candidates {
 		output, err := s.program(ctx, candidate, "--no-defaults", "--version").Output()

@@ -87,7 +87,7 @@ func (s server) Prepare(ctx context.Context) (engine.Dump, error) {
 		}
 		if len(names) > 0 {
 			dump.LeavesOut = append(dump.LeavesOut, gap.leavesOut)
-			s.env.Note(gap.note, someOf(names))
+			s.env.Note(gap.note, engine.SomeOf(names))
 		}
 	}
 	return dump, nil
@@ -121,7 +121,7 @@ func (c connection) describe(ctx context.Context) (map[string][]string, error) {
 		facts[row[0]] = append(facts[row[0]], row[len(row)-1])
 	}
 	if hidden := facts["hidden"]; len(hidden) > 0 && !readsRoutines {
-		return nil, fmt.Errorf("to back up the routines %s, the user lacks a grant: %s", someOf(hidden), routineGrant)
+		return nil, fmt.Errorf("to back up the routines %s, the user lacks a grant: %s", engine.SomeOf(hidden), routineGrant)
 	}
 	return facts, nil
 }

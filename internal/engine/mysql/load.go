@@ -186,10 +186,10 @@ func (c connection) load(ctx context.Context, t translation, dump io.Reader) err
 
 func (c connection) report(t translation, found contents, backup archive.Origin) {
 	if len(found.enabledEvents) > 0 {
-		c.env.Note("these events are restored disabled; ALTER EVENT … ENABLE starts them: %s", someOf(found.enabledEvents))
+		c.env.Note("these events are restored disabled; ALTER EVENT … ENABLE starts them: %s", engine.SomeOf(found.enabledEvents))
 	}
 	if len(found.dynamic) > 0 {
-		c.env.Note("these build SQL as they run; %q is replaced in their texts, but read them before you run them, as a name put together from parts is not: %s", t.from, someOf(found.dynamic))
+		c.env.Note("these build SQL as they run; %q is replaced in their texts, but read them before you run them, as a name put together from parts is not: %s", t.from, engine.SomeOf(found.dynamic))
 	}
 	if dumped, target := versionOf(backup.Versions[versionServer]), versionOf(c.variables["version"]); slices.Compare(target[:2], dumped[:2]) < 0 {
 		c.env.Note("the backup is of version %s, and the older %s skips the options that it does not know", dumped, target)

@@ -94,13 +94,3 @@ func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``"
 
 // literal reads the same under every sql_mode.
 func literal(text string) string { return fmt.Sprintf("_utf8mb4 X'%x'", text) }
-
-// someOf names up to ten things.
-func someOf(names []string) string {
-	const shown = 10
-	text := strings.Join(names[:min(len(names), shown)], ", ")
-	if len(names) > shown {
-		text += fmt.Sprintf(" and %d more", len(names)-shown)
-	}
-	return text
-}
