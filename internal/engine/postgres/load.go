@@ -54,7 +54,7 @@ func (s server) Load(ctx context.Context, job engine.Load) error {
 	if err != nil {
 		return err
 	}
-	cmd, err := s.restoreCommand(ctx, in, job, backup)
+	steps, err := s.restoreSteps(ctx, in, job, backup)
 	if err != nil {
 		return err
 	}
@@ -80,8 +80,10 @@ func (s server) Load(ctx context.Context, job engine.Load) error {
 			_, err = s.ask(ctx, o.Into, "CREATE SCHEMA "+identifier(name))
 		}
 	}
-	if err == nil {
-		_, err = cmd.Output()
+	for _, step := range steps {
+		if err == nil {
+			_, err = step.Output()
+		}
 	}
 	if err != nil && s.dropIfEmpty(ctx, in, o.Into) == nil {
 		s.env.Note("nothing was loaded, and the empty database %q was removed again", o.Into)
@@ -90,36 +92,51 @@ func (s server) Load(ctx context.Context, job engine.Load) error {
 	return err
 }
 
-// restoreCommand does all that can be done before the target is touched.
-func (s server) restoreCommand(ctx context.Context, in entrance, job engine.Load, backup opened) (*engine.Command, error) {
+// restoreSteps does all that can be done before the target is touched.
+func (s server) restoreSteps(ctx context.Context, in entrance, job engine.Load, backup opened) ([]*engine.Command, error) {
 	pgRestore, err := s.findRestoreTool(ctx, in, backup.Manifest.Origin)
 	if err != nil {
 		return nil, err
 	}
-	o := job.Options
-	cmd := s.command(ctx, pgRestore.path, "--exit-on-error", "--no-password", "--no-tablespaces", databaseArgument(o.Into))
-	cmd.Censor = withoutLoadedRows
-	if !o.KeepOwners {
-		cmd.Args = append(cmd.Args, "--no-owner", "--no-acl")
-	}
-	if cmd.Private, err = s.chooseEntries(ctx, in, pgRestore, job, backup.outline); err != nil {
+	toc, err := s.chooseEntries(ctx, in, pgRestore, job, backup.outline)
+	if err != nil {
 		return nil, err
 	}
-	if cmd.Private != nil {
-		cmd.Args = append(cmd.Args, "--use-list="+engine.PrivatePath)
-	}
+	o := job.Options
 	if o.JobCount() == 1 {
-		cmd.Args, cmd.Stdin = append(cmd.Args, "--single-transaction"), backup.Dump()
-		return cmd, nil
+		cmd := s.restoreCommand(ctx, pgRestore, o, toc, "--single-transaction")
+		cmd.Stdin = backup.Dump()
+		return []*engine.Command{cmd}, nil
 	}
 	// Each job seeks in the dump, so it must be a file.
 	staged, err := os.OpenFile(s.env.Scratch.NewPath(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	cmd.Args = append(cmd.Args, fmt.Sprint("--jobs=", o.JobCount()), staged.Name())
+	parallel, serial := splitForJobs(toc)
+	steps := []*engine.Command{s.restoreCommand(ctx, pgRestore, o, parallel, fmt.Sprint("--jobs=", o.JobCount()), staged.Name())}
+	if serial != nil {
+		steps = append(steps, s.restoreCommand(ctx, pgRestore, o, serial, staged.Name()))
+	}
 	_, err = io.Copy(staged, backup.Dump())
-	return cmd, errors.Join(err, staged.Close())
+	return steps, errors.Join(err, staged.Close())
+}
+
+// restoreCommand loads some entries or, if they are nil, all.
+func (s server) restoreCommand(ctx context.Context, pgRestore tool, o spec.RestoreOptions, entries []tocEntry, more ...string) *engine.Command {
+	cmd := s.command(ctx, pgRestore.path, "--exit-on-error", "--no-password", "--no-tablespaces", databaseArgument(o.Into))
+	cmd.Censor = withoutLoadedRows
+	if !o.KeepOwners {
+		cmd.Args = append(cmd.Args, "--no-owner", "--no-acl")
+	}
+	if entries != nil {
+		cmd.Args, cmd.Private = append(cmd.Args, "--use-list="+engine.PrivatePath), []byte{}
+	}
+	for _, e := range entries {
+		cmd.Private = append(cmd.Private, e.id+";\n"...)
+	}
+	cmd.Args = append(cmd.Args, more...)
+	return cmd
 }
 
 // createDatabase recreates the original's encoding and sort order, on which its unique indexes depend.

@@ -167,12 +167,16 @@ func FuzzCensor(f *testing.F) {
 
 func TestJobsLoadAnEqualCopyFromStaging(t *testing.T) {
 	f := newFixture(t, 18, shop)
-	dir := f.standIn("pg_restore", `echo "$@" > arguments; exec "$real" "$@"`)
+	dir := f.standIn("pg_restore", `echo "$@" >> arguments; case "$*" in *--jobs=*) exec "$real" --verbose "$@" 2>parallel;; esac; exec "$real" "$@"`)
 	if f.plainDump(t, f.copy(t, spec.RestoreOptions{KeepOwners: true, Jobs: new(3)})) != f.plainDump(t, f.Database) {
 		t.Error("the copy differs")
 	}
 	if args := enginetest.Shell(t, dir, "cat arguments"); !strings.Contains(args, "--jobs=3 "+string(f.Env.Scratch)) {
 		t.Errorf("pg_restore got: %s", args)
+	}
+	// Attaching the indexes of nested partitions in parallel deadlocks now and then.
+	if log := enginetest.Shell(t, dir, "cat parallel"); !strings.Contains(log, "creating INDEX ") || strings.Contains(log, "creating INDEX ATTACH") {
+		t.Errorf("the jobs did:\n%s", log)
 	}
 	equal(t, "a part", f.pg.Query(t, f.copy(t, spec.RestoreOptions{Only: []string{"users"}, Jobs: new(2)}), "SELECT count(*), to_regclass('events') FROM users"), "2|")
 }

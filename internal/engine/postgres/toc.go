@@ -49,10 +49,10 @@ func (s server) listTOC(ctx context.Context, pgRestore tool, job engine.Load, ar
 	return parseTOC(string(listing)), err
 }
 
-// chooseEntries returns the list of what pg_restore is to load, or nil for all of it.
-func (s server) chooseEntries(ctx context.Context, in entrance, pgRestore tool, job engine.Load, o outline) ([]byte, error) {
+// chooseEntries returns what pg_restore is to load. For a single job, nil is all of it.
+func (s server) chooseEntries(ctx context.Context, in entrance, pgRestore tool, job engine.Load, o outline) ([]tocEntry, error) {
 	roleless, err := s.policiesWithoutRoles(ctx, in, job, o)
-	if err != nil || len(job.Options.Only)+len(o.Dependants)+len(roleless) == 0 && !o.Subscribes {
+	if err != nil || len(job.Options.Only)+len(o.Dependants)+len(roleless) == 0 && !o.Subscribes && job.Options.JobCount() == 1 {
 		return nil, err
 	}
 	toc, err := s.listTOC(ctx, pgRestore, job, "--verbose")
@@ -72,12 +72,24 @@ func (s server) chooseEntries(ctx context.Context, in entrance, pgRestore tool, 
 			subscriptions = append(subscriptions, e.object)
 		}
 	}
-	toc = s.skip(toc, subscriptions, "they would share the original's replication slots")
-	list := []byte{}
-	for _, e := range toc {
-		list = append(list, e.id+";\n"...)
+	return s.skip(toc, subscriptions, "they would share the original's replication slots"), nil
+}
+
+// splitForJobs keeps the indexes of partitions from being attached in parallel, where
+// pg_restore's jobs deadlock. What follows them waits too, and privileges stay last.
+func splitForJobs(toc []tocEntry) (parallel, serial []tocEntry) {
+	first := slices.IndexFunc(toc, func(e tocEntry) bool { return e.is("INDEX ATTACH") })
+	if first < 0 {
+		return toc, nil
 	}
-	return list, nil
+	for i, e := range toc {
+		if i >= first || e.is("ACL") || e.is("DEFAULT ACL") {
+			serial = append(serial, e)
+		} else {
+			parallel = append(parallel, e)
+		}
+	}
+	return parallel, serial
 }
 
 // policiesWithoutRoles would fail the load. With keep_owners they are meant to.
