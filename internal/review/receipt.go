@@ -117,7 +117,7 @@ func (r Request) whyUnclaimed() string {
 	if !r.Review.Expired() {
 		return "it was cancelled before a runner claimed it"
 	}
-	return fmt.Sprintf("no process of runner %q with a matching identity claimed it before the review expired", r.Review.Target.Runner)
+	return fmt.Sprintf("no process of runner %q claimed it before the review expired; one needs a matching identity and a free worker", r.Review.Target.Runner)
 }
 
 // Claim creates the receipt, and returns store.ErrConflict if there is one. The
