@@ -48,9 +48,7 @@ func (f *fixture) versions(server testenv.S3Server, settings *spec.S3) (names []
 	for _, v := range listed.Versions {
 		names = append(names, *v.Key)
 	}
-	uploads, err := server.Client.ListMultipartUploads(ctx, &s3.ListMultipartUploadsInput{Bucket: &settings.Bucket})
-	f.must(err)
-	return names, len(uploads.Uploads)
+	return names, len(server.Unfinished(f.t, settings.Bucket))
 }
 
 func (f *fixture) expectOnly(server testenv.S3Server, settings *spec.S3, id string) {

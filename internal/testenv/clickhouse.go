@@ -15,8 +15,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 )
 
@@ -133,24 +131,4 @@ func (s ClickHouseServer) Proxy(t testing.TB, handle func(w http.ResponseWriter,
 	}))
 	t.Cleanup(proxy.Close)
 	return proxy.URL
-}
-
-// Keys lists a bucket's objects and unfinished uploads.
-func (s S3Server) Keys(t testing.TB, bucket string) (keys []string) {
-	t.Helper()
-	objects, err := s.Client.ListObjectsV2(t.Context(), &s3.ListObjectsV2Input{Bucket: &bucket})
-	Must(t, err)
-	for _, o := range objects.Contents {
-		keys = append(keys, *o.Key)
-	}
-	uploads, err := s.Client.ListMultipartUploads(t.Context(), &s3.ListMultipartUploadsInput{Bucket: &bucket})
-	Must(t, err)
-	for _, u := range uploads.Uploads {
-		// Without a prefix, MinIO lists the uploads of every bucket.
-		own, err := s.Client.ListMultipartUploads(t.Context(), &s3.ListMultipartUploadsInput{Bucket: &bucket, Prefix: u.Key})
-		if Must(t, err); len(own.Uploads) > 0 {
-			keys = append(keys, *u.Key)
-		}
-	}
-	return keys
 }
