@@ -36,7 +36,7 @@ test:
 
 race:
 	@.ci/tools test
-	CGO_ENABLED=1 GOFLAGS=-race go test -timeout 1h ./...
+	CGO_ENABLED=1 GOFLAGS=-race GORACE="halt_on_error=1 atexit_sleep_ms=0" go test -timeout 1h ./...
 
 soak:
 	@.ci/tools test
