@@ -10,7 +10,7 @@ import (
 
 const (
 	rangeSize      = 4 << 20
-	rangesInFlight = 4
+	rangesInFlight = 6
 )
 
 // ErrShort means that an object ends before the bytes that were asked for.

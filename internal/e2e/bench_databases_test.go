@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/agecask/terraform-provider-agecask/internal/testenv"
@@ -23,7 +24,7 @@ func BenchmarkPostgres(b *testing.B) {
 	})
 	b.Run("Restore", func(b *testing.B) {
 		w.TB = b
-		w.run("pg_dump", "-Fc", "-Z0", "--file=shop.dump", "shop").ok()
+		w.run(filepath.Join(server.Bin, "pg_dump"), "-Fc", "-Z0", "--file=shop.dump", "shop").ok()
 		clean := w.script("clean", "dropdb --if-exists copy; psql -qc CHECKPOINT postgres")
 		race(b, w, 5, w.restoreContestant("disk", fmt.Sprintf("postgres://admin@127.0.0.1:%d/copy", server.Port)).after(clean),
 			w.script("pg_restore", "createdb --template=template0 copy; pg_restore --single-transaction --no-owner --no-acl -d copy shop.dump").after(clean))

@@ -26,11 +26,11 @@ func newTreeBench(b *testing.B, fill func(*world), more ...string) *world {
 // resticContestant backs up into a new repository each round, as every backup of agecask's is a full one.
 func (w *world) resticContestant(repositories string) contestant {
 	restic, repository := testenv.Tool(w, "restic"), "--repo="+repositories+"-ROUND"
-	return w.command("restic", restic, repository, "backup", "--quiet", "tree").after(w.command("init", restic, repository, "init"))
+	return w.command("restic", restic, repository, "backup", "--quiet", "tree").reading(w, "tree").after(w.command("init", restic, repository, "init"))
 }
 
 func (w *world) resticRestoreContestant() contestant {
-	return w.command("restic", testenv.Tool(w, "restic"), "--repo=restic-0", "restore", "--quiet", "latest", "--target=theirs-ROUND")
+	return w.command("restic", testenv.Tool(w, "restic"), "--repo=restic-0", "restore", "--quiet", "latest", "--target=theirs-ROUND").reading(w, "restic-0")
 }
 
 func reportStored(b *testing.B, w *world, peers ...string) {
@@ -49,18 +49,20 @@ func BenchmarkMixedTree(b *testing.B) {
 		writeMixedTree(w, testenv.Tool(b, "restic"), testenv.Tool(b, "minio"), testenv.Tool(b, "terraform"))
 	}, bucketHCL("bucket", bucket), scheduleHCL("bucket", "tree", "bucket", "paused = true"))
 	b.Run("BackupToDirectory", func(b *testing.B) {
-		race(b, w, 5, w.backupContestant("disk"), w.resticContestant("restic"),
-			w.command("borg", borg, "create", "--compression=zstd", "borg-ROUND::tree", "tree").after(w.command("init", borg, "init", "--encryption=repokey", "borg-ROUND")))
+		race(b, w, 5, w.backupContestant("disk").reading(w, "tree"), w.resticContestant("restic"),
+			w.command("borg", borg, "create", "--compression=zstd", "borg-ROUND::tree", "tree").reading(w, "tree").
+				after(w.command("init", borg, "init", "--encryption=repokey", "borg-ROUND")))
 		reportStored(b, w, "restic", "borg")
 	})
 	b.Run("Restore", func(b *testing.B) {
 		w.TB = b
-		race(b, w, 5, w.restoreContestant("disk", "ours-ROUND"), w.resticRestoreContestant(),
-			w.script("age-tar", fmt.Sprintf("mkdir stock-$1; %s -d -i ops.identity disk/%s | tar xz -C stock-$1", testenv.Tool(b, "age"), w.latest().Copies[0].Key)))
+		object := "disk/" + w.latest().Copies[0].Key
+		race(b, w, 5, w.restoreContestant("disk", "ours-ROUND").reading(w, object), w.resticRestoreContestant(),
+			w.script("age-tar", fmt.Sprintf("mkdir stock-$1; %s -d -i ops.identity %s | tar xz -C stock-$1", testenv.Tool(b, "age"), object)).reading(w, object))
 		w.run("diff", "-r", "tree", "ours-0").ok()
 	})
 	b.Run("BackupToMinIO", func(b *testing.B) {
-		race(b, w, 5, w.backupContestant("bucket"), w.resticContestant("s3:"+bucket.Endpoint+"/"+bucket.Bucket+"/restic"))
+		race(b, w, 5, w.backupContestant("bucket").reading(w, "tree"), w.resticContestant("s3:"+bucket.Endpoint+"/"+bucket.Bucket+"/restic"))
 	})
 	b.Run("TenGigabytes", func(b *testing.B) {
 		w.TB = b
@@ -86,14 +88,14 @@ func (w *world) names(pattern string) (names []string) {
 
 func BenchmarkIncompressible(b *testing.B) {
 	w := newTreeBench(b, writeNoise)
-	race(b, w, 5, w.backupContestant("disk"), w.resticContestant("restic"))
+	race(b, w, 5, w.backupContestant("disk").reading(w, "tree"), w.resticContestant("restic"))
 	reportStored(b, w, "restic")
 }
 
 func BenchmarkMillionFiles(b *testing.B) {
 	w := newTreeBench(b, writeTinyFiles)
 	b.Run("Backup", func(b *testing.B) {
-		race(b, w, 1, w.backupContestant("disk"), w.resticContestant("restic"))
+		race(b, w, 1, w.backupContestant("disk").reading(w, "tree"), w.resticContestant("restic"))
 		reportStored(b, w, "restic")
 	})
 	b.Run("Restore", func(b *testing.B) {

@@ -40,10 +40,11 @@ type contestant struct {
 	prepare func(round int) (start func() *process)
 }
 
-// race has the contestants take turns, after a round that only warms the cache. It returns the first one's median.
+// race has the contestants take turns. Several rounds follow one that is not counted. It returns the first one's median.
 func race(b *testing.B, w *world, rounds int, contestants ...contestant) float64 {
 	seconds, peaks := make([][]float64, len(contestants)), make([]float64, len(contestants))
-	for round := range rounds + 1 {
+	uncounted := min(rounds-1, 1)
+	for round := range uncounted + rounds {
 		for i, c := range contestants {
 			w.TB = b
 			start := c.prepare(round)
@@ -54,7 +55,7 @@ func race(b *testing.B, w *world, rounds int, contestants ...contestant) float64
 			p.ok()
 			took := time.Since(began)
 			close(ended)
-			if peaks[i] = max(peaks[i], <-peak); round > 0 {
+			if peaks[i] = max(peaks[i], <-peak); round >= uncounted {
 				seconds[i] = append(seconds[i], took.Seconds())
 			}
 		}
@@ -99,6 +100,11 @@ func (c contestant) after(setUp contestant) contestant {
 		setUp.prepare(round)().ok()
 		return c.prepare(round)
 	}}
+}
+
+// reading has a contestant find its input in the cache, from which the others' output may have pushed it.
+func (c contestant) reading(w *world, dir string) contestant {
+	return c.after(w.script("warm", "find "+dir+" -type f -exec cat {} + >/dev/null"))
 }
 
 func (w *world) restoreContestant(from, into string, more ...string) contestant {
