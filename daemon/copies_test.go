@@ -83,7 +83,7 @@ func TestSlowReadBackIsNotTakenForAStall(t *testing.T) {
 			}
 			return proceed()
 		}
-		f.fill("app", 17<<20) // one range more than are fetched at once
+		f.fill("app", 25<<20) // one range more than are fetched at once
 		f.once()
 		run := f.lastBackup("hourly")
 		f.expect(run.FinishedAt.Sub(run.StartedAt) > 45*time.Second, "the read-back was too quick to show anything")

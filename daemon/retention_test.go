@@ -329,3 +329,16 @@ func TestRestoreWaitsForAProcessWithTheIdentityAndKeepsItsBackup(t *testing.T) {
 		f.must(f.receipt("offline-key").Err())
 	})
 }
+
+func TestStatusFollowsTheLastOfSeveralBackupsInOneSecond(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		f.schedule("hourly", paused)
+		for range 8 { // their ids are in a random order
+			request := f.askBackup("hourly")
+			f.once()
+			got, want := f.status().Schedules[0].Latest.ID, f.run(request).Artifact
+			f.expect(got == want, "status shows %s, and the last backup is %s", got, want)
+			pass(time.Millisecond)
+		}
+	})
+}

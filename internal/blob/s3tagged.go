@@ -122,6 +122,9 @@ func outcomeOf(err error) error {
 // Remove sends one request. Some servers ignore its condition.
 func (t Tagged) Remove(ctx context.Context, key string, c Condition) error {
 	b := t.bucket
+	if c == (Condition{}) { // it may be retried
+		return b.Delete(ctx, Ref{Key: key})
+	}
 	_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.settings.Bucket, Key: b.fullKey(key), IfMatch: optional(c.IfMatch)}, once)
 	return b.explain(key, err)
 }

@@ -34,6 +34,16 @@ func peakMiB(pid int, ended <-chan struct{}) (peak float64) {
 	}
 }
 
+// busySeconds is the CPU time of the whole machine, so that it counts servers and child processes too.
+func busySeconds(w *world) float64 {
+	stat, err := os.ReadFile("/proc/stat")
+	must(w, err)
+	var user, nice, system float64
+	_, err = fmt.Sscanf(string(stat), "cpu %f %f %f", &user, &nice, &system)
+	must(w, err)
+	return (user + nice + system) / 100
+}
+
 // contestant prepares one round, and returns what starts its timed process.
 type contestant struct {
 	name    string
@@ -42,7 +52,7 @@ type contestant struct {
 
 // race has the contestants take turns. Several rounds follow one that is not counted. It returns the first one's median.
 func race(b *testing.B, w *world, rounds int, contestants ...contestant) float64 {
-	seconds, peaks := make([][]float64, len(contestants)), make([]float64, len(contestants))
+	seconds, busy, peaks := make([][]float64, len(contestants)), make([][]float64, len(contestants)), make([]float64, len(contestants))
 	uncounted := min(rounds-1, 1)
 	for round := range uncounted + rounds {
 		for i, c := range contestants {
@@ -50,26 +60,28 @@ func race(b *testing.B, w *world, rounds int, contestants ...contestant) float64
 			start := c.prepare(round)
 			syscall.Sync()
 			runtime.GC()
+			busyBefore := busySeconds(w)
 			began, p, ended, peak := time.Now(), start(), make(chan struct{}), make(chan float64)
 			go func() { peak <- peakMiB(p.cmd.Process.Pid, ended) }()
 			p.ok()
 			took := time.Since(began)
 			close(ended)
 			if peaks[i] = max(peaks[i], <-peak); round >= uncounted {
-				seconds[i] = append(seconds[i], took.Seconds())
+				seconds[i], busy[i] = append(seconds[i], took.Seconds()), append(busy[i], busySeconds(w)-busyBefore)
 			}
 		}
 	}
-	median := func(i int) float64 { return slices.Sorted(slices.Values(seconds[i]))[rounds/2] }
+	median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[rounds/2] }
 	b.ReportMetric(0, "ns/op")
 	for i, c := range contestants {
-		b.ReportMetric(median(i), c.name+"-s")
+		b.ReportMetric(median(seconds[i]), c.name+"-s")
+		b.ReportMetric(median(busy[i]), c.name+"-cpu-s")
 		b.ReportMetric(peaks[i], c.name+"-MiB")
 		if i > 0 {
-			b.ReportMetric(median(i)/median(0), "x-"+c.name)
+			b.ReportMetric(median(seconds[i])/median(seconds[0]), "x-"+c.name)
 		}
 	}
-	return median(0)
+	return median(seconds[0])
 }
 
 func (w *world) backupContestant(schedule string) contestant {

@@ -36,7 +36,7 @@ type Slot struct {
 	Failing bool `json:"failing,omitzero"`
 	// Totals counts the runs that have ended.
 	Totals map[Status]int `json:"totals,omitzero"`
-	// Newest is the highest id that was made, and Copied the last one that reached each destination
+	// Newest is the latest id that was made, and Copied the last one that reached each destination
 	// and was not suspect. They say where in the catalogue to look, and prove nothing.
 	Newest string            `json:"newest,omitzero"`
 	Copied map[string]string `json:"copied,omitzero"`
@@ -224,7 +224,9 @@ func (s *Slot) record(run Run) {
 }
 
 func (s *Slot) noteBackup(entry catalog.Entry) {
-	s.Newest = max(s.Newest, entry.ID)
+	if store.IDSecond(entry.ID) >= store.IDSecond(s.Newest) { // within a second, ids are in no order
+		s.Newest = entry.ID
+	}
 	if s.Copied == nil {
 		s.Copied = map[string]string{}
 	}

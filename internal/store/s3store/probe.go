@@ -34,6 +34,7 @@ func (b *bucket) probeAt(ctx context.Context, name string) error {
 	}
 	write := func(c blob.Condition) (string, error) { return b.objects.Write(ctx, name, []byte(rand.Text()), c) }
 
+	defer func() { _ = b.objects.Remove(ctx, name, blob.Condition{}) }() // a leftover is hidden from List
 	tag, err := write(blob.Condition{IfNoneMatch: "*"})
 	if errors.Is(err, blob.ErrUnsupported) || errors.Is(err, blob.ErrCondition) {
 		return unfit("refuses If-None-Match")
@@ -41,7 +42,6 @@ func (b *bucket) probeAt(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = b.objects.Remove(ctx, name, blob.Condition{}) }() // a leftover is hidden from List
 	if _, err = write(blob.Condition{IfNoneMatch: "*"}); err == nil {
 		return unfit("ignores If-None-Match")
 	}

@@ -56,7 +56,7 @@ func (b *bucket) Create(ctx context.Context) error {
 	if err := b.probe(ctx, markerKey); err != nil {
 		return err
 	}
-	return b.swap(ctx, markerKey, []byte("{}\n"), anyTag)
+	return b.overwrite(ctx, markerKey, []byte("{}\n"))
 }
 
 // checkPresent keeps a mistyped or emptied prefix from reading as an empty store.

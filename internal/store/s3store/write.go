@@ -13,9 +13,8 @@ import (
 )
 
 const (
-	// A write goes over the object with one tag, or over one of these.
+	// A write goes over the object with one tag, or over none.
 	noObject = ""
-	anyTag   = "*"
 
 	writeAttempts = 5
 	firstPause    = 50 * time.Millisecond
@@ -27,9 +26,9 @@ func (b *bucket) Put(ctx context.Context, key store.Key, data []byte, expected s
 	}
 	switch expected {
 	case store.Any:
-		return b.swap(ctx, key, data, anyTag)
+		return b.overwrite(ctx, key, data)
 	case store.Absent:
-		return b.create(ctx, key, data)
+		return b.create(ctx, key, data, object{})
 	}
 	return b.replace(ctx, key, data, expected)
 }
@@ -48,19 +47,40 @@ func (overtaken) Error() string { return store.ErrConflict.Error() }
 
 func (overtaken) Unwrap() error { return store.ErrConflict }
 
-// create writes where there is nothing, or only a tombstone.
-func (b *bucket) create(ctx context.Context, key store.Key, data []byte) error {
-	for over := noObject; ; {
-		err := b.swap(ctx, key, data, over)
-		conflict, lost := errors.AsType[overtaken](err)
-		if !lost || conflict.by.isRecord() {
+// overwrite is conditional too. In a bucket with versions, MinIO acknowledges a
+// plain PUT that waited for a conditional one, and may file it as the older version.
+func (b *bucket) overwrite(ctx context.Context, key store.Key, data []byte) error {
+	for doubts := 0; ; {
+		found, err := b.read(ctx, key)
+		if err != nil {
 			return err
 		}
-		if over = conflict.by.Tag; conflict.by.isBeingRemoved() {
+		if found.isRecord() {
+			err = b.swap(ctx, key, data, found.Tag)
+		} else {
+			err = b.create(ctx, key, data, found)
+		}
+		if errors.Is(err, store.ErrUnsure) && doubts < writeAttempts {
+			doubts++
+		} else if !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+	}
+}
+
+// create writes where there is nothing, or only a tombstone. found is what was last seen there.
+func (b *bucket) create(ctx context.Context, key store.Key, data []byte, found object) error {
+	for {
+		if found.isBeingRemoved() {
 			if err := pause(ctx, firstPause); err != nil {
 				return err
 			}
-			over = noObject
+			found = object{}
+		}
+		err := b.swap(ctx, key, data, found.Tag)
+		conflict, lost := errors.AsType[overtaken](err)
+		if found = conflict.by; !lost || found.isRecord() {
+			return err
 		}
 	}
 }
@@ -101,11 +121,8 @@ func (b *bucket) Delete(ctx context.Context, key store.Key, expected store.Versi
 }
 
 func (b *bucket) condition(over string) blob.Condition {
-	switch over {
-	case noObject:
+	if over == noObject {
 		return blob.Condition{IfNoneMatch: "*"}
-	case anyTag:
-		return blob.Condition{}
 	}
 	quote := *b.quote.Load()
 	return blob.Condition{IfMatch: quote + over + quote}
@@ -131,7 +148,7 @@ func (b *bucket) swap(ctx context.Context, key store.Key, data []byte, over stri
 			return cmp.Or(unanswered, readErr)
 		case bytes.Equal(found.data, data):
 			return nil
-		case over != anyTag && found.Tag != over:
+		case found.Tag != over:
 			// An unanswered write may have been made, and overwritten since.
 			return cmp.Or(unanswered, error(overtaken{found}))
 		case attempt == writeAttempts || pause(ctx, firstPause<<attempt) != nil:
