@@ -46,7 +46,6 @@ soak:
 lint:
 	@.ci/tools lint
 	go vet ./...
-	GOOS=darwin go vet ./...
 	PATH="$(TOOLS)/golangci-lint/bin:$$PATH" golangci-lint run
 
 docs:
