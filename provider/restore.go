@@ -136,11 +136,12 @@ func (r *restore) run(ctx context.Context, req resource.CreateRequest, limit tim
 	if err := errors.Join(configErr, planErr, storeErr); err != nil {
 		return receipt, err
 	}
-	wanted, _ := review.ParseToken(config.Token) // a used request id needs none, and Submit refuses an empty one
+	wanted, tokenErr := review.ParseToken(config.Token) // a used request id needs none, and Submit refuses an empty one
 	if receipt, err = review.Submit(ctx, w, config.RequestID, wanted, r.actor); err != nil {
 		return receipt, review.Failure(err, false, "")
 	}
-	if !sameJSON(show(receipt.Review), planned) {
+	// Two reviews of the same second look alike in a plan.
+	if !sameJSON(show(receipt.Review), planned) || tokenErr == nil && receipt.Overtook(wanted) {
 		return receipt, errOvertaken(receipt)
 	}
 	if receipt, err = await(ctx, w, config.RequestID, limit); err == nil && receipt.Err() != nil {
