@@ -2,13 +2,16 @@ package archive
 
 import (
 	"archive/tar"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"filippo.io/age"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/agecask/terraform-provider-agecask/internal/digest"
 	"github.com/agecask/terraform-provider-agecask/internal/keys"
@@ -34,16 +37,31 @@ func decrypt(object io.Reader, identities keys.Identities) (io.Reader, error) {
 	return plain, nil
 }
 
-// Authenticate decrypts a whole object, and keeps nothing.
-func Authenticate(object io.Reader, identities keys.Identities) error {
-	plain, err := decrypt(object, identities)
+// Authenticate decrypts a whole object on several cores, and keeps nothing.
+func Authenticate(object io.ReaderAt, size int64, identities keys.Identities) error {
+	plain, plainSize, err := age.DecryptReaderAt(object, size, identities.Age()...)
 	if err != nil {
-		return err
-	}
-	if _, err := io.Copy(io.Discard, plain); err != nil {
 		return explainDecryption(err)
 	}
-	return nil
+	const step = 8 * ageChunkSize
+	var taken atomic.Int64
+	workers, failed := errgroup.WithContext(context.Background())
+	for range blocksInFlight() {
+		workers.Go(func() error {
+			buffer := make([]byte, step)
+			for {
+				offset := taken.Add(step) - step
+				if offset >= plainSize || failed.Err() != nil {
+					return nil
+				}
+				part := buffer[:min(step, plainSize-offset)]
+				if n, err := plain.ReadAt(part, offset); n < len(part) {
+					return explainDecryption(err)
+				}
+			}
+		})
+	}
+	return workers.Wait()
 }
 
 // Reader yields the data members of an archive.

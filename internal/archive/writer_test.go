@@ -130,7 +130,7 @@ func TestFailedFillNeverYieldsAnAgeFile(t *testing.T) {
 		if _, err := Write(&object, a.Options, c.fill); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v", name, err)
 		}
-		if Authenticate(&object, a.identities) == nil {
+		if Authenticate(bytes.NewReader(object.Bytes()), int64(object.Len()), a.identities) == nil {
 			t.Errorf("%s: the object decrypts", name)
 		}
 	}
@@ -215,15 +215,29 @@ func TestSpillIsNamelessAndEncrypted(t *testing.T) {
 	}
 }
 
+func TestEveryChunkIsAuthenticated(t *testing.T) {
+	a := build(t, t.TempDir(), adding(file("a", noise(3_000_000, 6))))
+	if err := Authenticate(bytes.NewReader(a.object), a.Size, a.identities); err != nil {
+		t.Fatal(err)
+	}
+	for at := len(a.object) - 1; at > 1000; at -= ageChunkSize {
+		a.object[at] ^= 1
+		if Authenticate(bytes.NewReader(a.object), a.Size, a.identities) == nil {
+			t.Errorf("a change to byte %d went unnoticed", at)
+		}
+		a.object[at] ^= 1
+	}
+}
+
 func TestWrongIdentityIsToldFromDamage(t *testing.T) {
 	a := build(t, t.TempDir(), adding(file("a", noise(200_000, 5))))
-	if err := Authenticate(bytes.NewReader(a.object), newArtifact(t, "").identities); !errors.Is(err, ErrWrongIdentity) {
+	if err := Authenticate(bytes.NewReader(a.object), a.Size, newArtifact(t, "").identities); !errors.Is(err, ErrWrongIdentity) {
 		t.Errorf("got %v", err)
 	}
 	flipped := slices.Clone(a.object)
 	flipped[100_000] ^= 1
 	for _, object := range [][]byte{flipped, a.object[:len(a.object)-1], append(slices.Clone(a.object), 0)} {
-		if err := Authenticate(bytes.NewReader(object), a.identities); err == nil || errors.Is(err, ErrWrongIdentity) {
+		if err := Authenticate(bytes.NewReader(object), int64(len(object)), a.identities); err == nil || errors.Is(err, ErrWrongIdentity) {
 			t.Errorf("got %v", err)
 		}
 		wantDamaged(t, a.CheckHash(digest.Of(object)))

@@ -2,9 +2,12 @@
 package digest
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"hash"
+	"io"
+	"sync"
 )
 
 // SHA256 is a hash in lower-case hex, as sha256sum prints it.
@@ -41,3 +44,34 @@ func (w *Writer) Size() int64 { return w.size }
 
 // Sum is the hash of the bytes written.
 func (w *Writer) Sum() SHA256 { return SHA256(hex.EncodeToString(w.hash.Sum(nil))) }
+
+// Copy copies src to dst, and hashes it meanwhile on another core.
+func Copy(dst io.Writer, src io.Reader) (SHA256, error) {
+	const buffers, bufferSize = 4, 256 << 10
+	filled, free := make(chan []byte, buffers), make(chan []byte, buffers)
+	for range buffers {
+		free <- make([]byte, bufferSize)
+	}
+	hashed := NewWriter()
+	var hasher sync.WaitGroup
+	hasher.Go(func() {
+		for data := range filled {
+			_, _ = hashed.Write(data)
+			free <- data[:bufferSize]
+		}
+	})
+	var readErr, writeErr error
+	for readErr == nil && writeErr == nil {
+		data, n := <-free, 0
+		n, readErr = src.Read(data)
+		if filled <- data[:n]; n > 0 {
+			_, writeErr = dst.Write(data[:n])
+		}
+	}
+	close(filled)
+	hasher.Wait()
+	if readErr == io.EOF { //nolint:errorlint // a wrapped EOF is a failure, not the end
+		readErr = nil
+	}
+	return hashed.Sum(), cmp.Or(writeErr, readErr)
+}

@@ -94,12 +94,13 @@ func (r *Replica) Read(ctx context.Context, contents archive.Contents, dst io.Wr
 	if err := r.CheckSize(ctx, contents); err != nil {
 		return err
 	}
-	body, hash := r.Range(ctx, 0, contents.Size), digest.NewWriter()
+	body := r.Range(ctx, 0, contents.Size)
 	defer body.Close()
-	if _, err := io.CopyBuffer(io.MultiWriter(hash, dst), body, make([]byte, 256<<10)); err != nil {
+	sum, err := digest.Copy(dst, body)
+	if err != nil {
 		return err
 	}
-	if err := contents.CheckHash(hash.Sum()); err != nil {
+	if err := contents.CheckHash(sum); err != nil {
 		return err
 	}
 	r.ReadBackAt = time.Now().UTC()

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
@@ -18,8 +17,6 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/staging"
 )
-
-const progressInterval = 250 * time.Millisecond
 
 // Stored is an artifact whose proof is settled, and the means to read it.
 type Stored struct {
@@ -59,7 +56,7 @@ func (j Job) Run(ctx context.Context) error {
 		return err
 	}
 	defer staged.Close()
-	if err := archive.Authenticate(j.reader(ctx, staged, "checking"), j.Identities); err != nil {
+	if err := archive.Authenticate(meteredFile{staged, j.meter(ctx, "checking")}, j.Sidecar.Size, j.Identities); err != nil {
 		return err
 	}
 	if j.Sidecar.Direct() {
@@ -164,26 +161,5 @@ func (s Stored) stage(ctx context.Context) (staged *os.File, from *replica.Repli
 }
 
 func (s Stored) reader(ctx context.Context, staged *os.File, phase string) io.Reader {
-	return bufio.NewReaderSize(io.TeeReader(io.NewSectionReader(staged, 0, s.Sidecar.Size), s.meter(ctx, phase)), 256<<10)
-}
-
-// meter reports the bytes that pass, and stops them when the restore is cancelled.
-type meter struct {
-	ctx      context.Context
-	progress queue.Progress
-	report   func(queue.Progress)
-	reported time.Time
-}
-
-func (s Stored) meter(ctx context.Context, phase string) *meter {
-	return &meter{ctx: ctx, progress: queue.Progress{Phase: phase, Total: s.Sidecar.Size}, report: s.OnProgress}
-}
-
-func (m *meter) Write(p []byte) (int, error) {
-	m.progress.Done += int64(len(p))
-	if time.Since(m.reported) >= progressInterval {
-		m.report(m.progress)
-		m.reported = time.Now()
-	}
-	return len(p), context.Cause(m.ctx)
+	return bufio.NewReaderSize(io.NewSectionReader(meteredFile{staged, s.meter(ctx, phase)}, 0, s.Sidecar.Size), 256<<10)
 }

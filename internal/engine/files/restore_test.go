@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -64,6 +65,29 @@ func TestExtractionCannotLeaveItsDirectory(t *testing.T) {
 			equal(t, "the tree outside", describe(t, f.Path), before)
 			enginetest.Equal(t, "touched", f.Touched, false)
 		})
+	}
+}
+
+func TestManySmallFilesComeBackWithTheirDirectoriesTimes(t *testing.T) {
+	f := newFixture(t, `mkdir wide; (cd wide; seq 2500 | split -l 1 -a 4; mkdir xaaba.d; seq 400000 | split -b 70000 - xaaba.d/)
+		for n in $(seq 40); do mkdir -p deep/$n/in; echo $n > deep/$n/a; echo $n > deep/$n/in/b; echo $n > deep/$n/z; done
+		ln deep/40/z deep/40/zz; ln wide/xadsd zlink; find . -type d -exec touch -t 202001020304 {} +`)
+	into := filepath.Join(f.dir, "copy")
+	must(t, f.Restore(f.source(), f.BackUp(f.source()), spec.RestoreOptions{Into: into}))
+	equal(t, "the tree", describe(t, into), describe(t, f.Path))
+}
+
+func TestASmallFileThatCannotBeCreatedFailsTheRestore(t *testing.T) {
+	f := newFixture(t, "true")
+	tooLong := archive.Member{Name: "dir/" + strings.Repeat("n", 300), Type: archive.Regular}
+	for _, later := range []int{0, 100} {
+		members := []archive.Member{{Name: "dir", Type: archive.Directory, Mode: 0o755}, tooLong}
+		for n := range later {
+			members = append(members, archive.Member{Name: strconv.Itoa(n), Type: archive.Directory, Mode: 0o755})
+		}
+		err := f.Restore(f.source(), f.pack(t, members...), spec.RestoreOptions{Into: filepath.Join(f.dir, "copy")})
+		enginetest.WantError(t, err, `restoring "dir/nnn`, "too long")
+		equal(t, "names", names(t, f.dir), "live")
 	}
 }
 
