@@ -1,7 +1,6 @@
 package files
 
 import (
-	"cmp"
 	"io"
 	"path"
 	"slices"
@@ -14,7 +13,6 @@ import (
 const (
 	batchFiles = 1024
 	batchBytes = 512 << 10
-	maxBacklog = 16
 )
 
 type batch struct {
@@ -23,27 +21,6 @@ type batch struct {
 	contents []byte
 	// weight is about the memory that the batch takes.
 	weight int
-}
-
-// backlog is the steps that finish what was begun. They run in order, on the
-// caller's goroutine, so a directory is closed only after all its batches.
-type backlog struct {
-	steps []func() error
-	// err is the first failure. Later steps still run, to release what they hold.
-	err error
-}
-
-func (b *backlog) add(step func() error) {
-	b.steps = append(b.steps, step)
-	b.settle(maxBacklog)
-}
-
-// settle runs steps until no more than keep are left.
-func (b *backlog) settle(keep int) {
-	for len(b.steps) > keep {
-		b.err = cmp.Or(b.err, b.steps[0]())
-		b.steps = slices.Delete(b.steps, 0, 1)
-	}
 }
 
 func (x *extractor) gather(m archive.Member) error {

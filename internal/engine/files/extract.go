@@ -168,6 +168,7 @@ func (x *extractor) enter(parent int, base string, m archive.Member) error {
 	return err
 }
 
+// leave finishes the current directory once all its batches are done.
 func (x *extractor) leave() {
 	x.startGathered()
 	dir := x.open[len(x.open)-1]

@@ -100,13 +100,18 @@ func (w *walker) isDatabaseLog(e entry) (bool, error) {
 		if !sqlitefile.IsDatabase(w.buffer[:n]) {
 			return false, unix.Close(fd)
 		}
-		db, err := sqlitefile.Adopt(os.NewFile(uintptr(fd), base))
-		if err != nil {
-			return false, err
-		}
-		return true, db.Close()
+		return true, closeDatabase(fd, base)
 	}
 	return false, nil
+}
+
+// closeDatabase spares the locks that another job of this process holds on the file, which a plain close would drop.
+func closeDatabase(fd int, name string) error {
+	db, err := sqlitefile.Adopt(os.NewFile(uintptr(fd), name))
+	if err != nil {
+		return err
+	}
+	return db.Close()
 }
 
 func (w *walker) addContents(e *entry) error {
@@ -114,7 +119,7 @@ func (w *walker) addContents(e *entry) error {
 	if err != nil {
 		return err
 	}
-	m, head, err := w.inspect(fd, e)
+	m, head, err := w.inspect(fd, e, w.buffer)
 	if err == nil && sqlitefile.IsDatabase(head) {
 		return w.addDatabase(fd, *e, m)
 	}
@@ -132,7 +137,7 @@ func (w *walker) addContents(e *entry) error {
 }
 
 // inspect describes the file that was opened, which may not be the one that was listed.
-func (w *walker) inspect(fd int, e *entry) (m archive.Member, head []byte, err error) {
+func (w *walker) inspect(fd int, e *entry, buffer []byte) (m archive.Member, head []byte, err error) {
 	listed := inodeOf(&e.stat)
 	if err := unix.Fstat(fd, &e.stat); err != nil {
 		return m, nil, err
@@ -145,11 +150,11 @@ func (w *walker) inspect(fd int, e *entry) (m archive.Member, head []byte, err e
 	if m.Xattrs, err = readXattrs(fd); err != nil {
 		return m, nil, err
 	}
-	n, err := descriptor(fd).ReadAt(w.buffer, 0)
+	n, err := descriptor(fd).ReadAt(buffer, 0)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return m, w.buffer[:n], err
+	return m, buffer[:n], err
 }
 
 func (w *walker) noteChange(e entry) { w.env.Note("%q changed while it was read", w.path(e)) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -122,14 +123,14 @@ func (w *walker) addDirectory(e entry, included bool) error {
 	}
 	defer func() { w.unwritten = w.unwritten[:max(0, len(w.unwritten)-1)] }()
 	for err == nil {
-		names, readErr := dir.Readdirnames(namesPerBatch)
+		names, readErr := dir.ReadDir(namesPerBatch)
 		if errors.Is(readErr, unix.ENOENT) {
 			return unix.ENOENT
 		}
 		if readErr == io.EOF {
 			return nil
 		}
-		slices.Sort(names)
+		slices.SortFunc(names, func(a, b fs.DirEntry) int { return cmp.Compare(a.Name(), b.Name()) })
 		err = cmp.Or(readErr, w.addNames(fd, e.name, names, included))
 	}
 	return err
@@ -145,42 +146,51 @@ func (w *walker) writeParents() error {
 	return nil
 }
 
-func (w *walker) addNames(dir int, parent string, names []string, included bool) error {
-	for _, base := range names {
-		if w.ctx.Err() != nil {
-			return context.Cause(w.ctx)
+func (w *walker) addNames(dir int, parent string, names []fs.DirEntry, parentIncluded bool) error {
+	var files []entry
+	for _, name := range names {
+		e := entry{dir: dir, base: name.Name(), name: path.Join(parent, name.Name())}
+		if w.filter.excludes(e.name) {
+			continue
 		}
-		e := entry{dir: dir, base: base, name: path.Join(parent, base)}
-		err := w.add(e, included)
-		// These mean that it was replaced by something of another kind.
-		if err == unix.ELOOP || err == unix.ENOTDIR || err == errReplaced { //nolint:errorlint // only when bare
-			err = w.add(e, included)
-		}
-		if err == unix.ENOENT { //nolint:errorlint // only when bare
-			w.env.Note("%q vanished during the backup", w.path(e))
-		} else if err != nil {
-			return w.explain(e, err)
+		included := w.filter.includes(e.name) || parentIncluded
+		if included && name.Type().IsRegular() {
+			files = append(files, e)
+		} else if included || w.filter.mayIncludeBelow(e.name) {
+			if err := w.addFiles(files); err != nil {
+				return err
+			}
+			files = nil
+			if err := w.addListed(e, included); err != nil {
+				return err
+			}
 		}
 	}
-	return nil
+	return w.addFiles(files)
+}
+
+// addListed allows for what may have become of an entry since it was listed.
+func (w *walker) addListed(e entry, included bool) error {
+	if w.ctx.Err() != nil {
+		return context.Cause(w.ctx)
+	}
+	err := w.add(e, included)
+	// These mean that it was replaced by something of another kind.
+	if err == unix.ELOOP || err == unix.ENOTDIR || err == errReplaced { //nolint:errorlint // only when bare
+		err = w.add(e, included)
+	}
+	if err == unix.ENOENT { //nolint:errorlint // only when bare
+		w.env.Note("%q vanished during the backup", w.path(e))
+		return nil
+	}
+	return w.explain(e, err)
 }
 
 func (w *walker) add(e entry, included bool) error {
-	if w.filter.excludes(e.name) {
-		return nil
-	}
-	included = w.filter.includes(e.name) || included
-	if !included && !w.filter.mayIncludeBelow(e.name) {
-		return nil
-	}
 	if err := unix.Fstatat(e.dir, e.base, &e.stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return err
 	}
-	what, isOwn := w.own[inodeOf(&e.stat)]
-	if staging.IsPartial(e.base) {
-		what, isOwn = "a restore in progress", true
-	}
-	if isOwn {
+	if what, isOwn := w.ownEntry(e); isOwn {
 		w.env.Note("left out %q, which is %s", w.path(e), what)
 		return nil
 	}
@@ -208,6 +218,14 @@ func (w *walker) add(e entry, included bool) error {
 	}
 	w.env.Note("left out %q, which is a socket", w.path(e))
 	return nil
+}
+
+func (w *walker) ownEntry(e entry) (what string, isOwn bool) {
+	if staging.IsPartial(e.base) {
+		return "a restore in progress", true
+	}
+	what, isOwn = w.own[inodeOf(&e.stat)]
+	return what, isOwn
 }
 
 func member(e entry, kind archive.Type) archive.Member {
