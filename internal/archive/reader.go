@@ -2,7 +2,6 @@ package archive
 
 import (
 	"archive/tar"
-	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -45,20 +44,19 @@ func Authenticate(object io.ReaderAt, size int64, identities keys.Identities) er
 	}
 	const step = 8 * ageChunkSize
 	var taken atomic.Int64
-	workers, failed := errgroup.WithContext(context.Background())
+	claim := func() int64 { return taken.Add(step) - step }
+	var workers errgroup.Group
 	for range blocksInFlight() {
 		workers.Go(func() error {
 			buffer := make([]byte, step)
-			for {
-				offset := taken.Add(step) - step
-				if offset >= plainSize || failed.Err() != nil {
-					return nil
-				}
+			for offset := claim(); offset < plainSize; offset = claim() {
 				part := buffer[:min(step, plainSize-offset)]
 				if n, err := plain.ReadAt(part, offset); n < len(part) {
+					taken.Store(plainSize) // stops the others
 					return explainDecryption(err)
 				}
 			}
+			return nil
 		})
 	}
 	return workers.Wait()
