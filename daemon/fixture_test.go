@@ -258,11 +258,15 @@ func (f *fixture) askBackup(schedule string) string {
 }
 
 func (f *fixture) askRestore(requestID, artifact string) error {
+	return f.askRestoreThrough(ctx, f.w, requestID, artifact)
+}
+
+func (f *fixture) askRestoreThrough(ctx context.Context, w store.Workspace, requestID, artifact string) error {
 	who := review.NewActor(actor)
 	wish := spec.Restore{Artifact: artifact, Target: "app", RestoreOptions: spec.RestoreOptions{Into: f.path(requestID)}}
 	r, err := review.Make(ctx, f.w, wish, who)
 	if err == nil {
-		_, err = review.Submit(ctx, f.w, requestID, r, who)
+		_, err = review.Submit(ctx, w, requestID, r, who)
 	}
 	return err
 }

@@ -144,20 +144,21 @@ func (r *restore) run(ctx context.Context, req resource.CreateRequest, limit tim
 	if !sameJSON(show(receipt.Review), planned) || tokenErr == nil && receipt.Overtook(wanted) {
 		return receipt, errOvertaken(receipt)
 	}
-	if receipt, err = await(ctx, w, config.RequestID, limit); err == nil && receipt.Err() != nil {
+	if receipt, err = await(ctx, w, receipt, limit); err == nil && receipt.Err() != nil {
 		err = fmt.Errorf("%w. To try again, use a new request_id", receipt.Err())
 	}
 	return receipt, err
 }
 
-func await(ctx context.Context, w store.Workspace, id string, limit time.Duration) (review.Receipt, error) {
+func await(ctx context.Context, w store.Workspace, last review.Receipt, limit time.Duration) (review.Receipt, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	receipt, err := review.Await(ctx, w, id, func(r review.Receipt) {
-		tflog.Info(ctx, "restore "+string(r.Status), map[string]any{"request_id": id, "phase": r.Progress.Phase, "done": r.Progress.Done, "total": r.Progress.Total})
+	receipt, err := review.Await(ctx, w, last.ID, func(r review.Receipt) {
+		last = r
+		tflog.Info(ctx, "restore "+string(r.Status), map[string]any{"request_id": r.ID, "phase": r.Progress.Phase, "done": r.Progress.Done, "total": r.Progress.Total})
 	})
 	if err != nil && ctx.Err() != nil {
-		err = fmt.Errorf("the apply stopped waiting (%w), and the request stands: it was %s. Apply again to rejoin it, or end it with agecask cancel", ctx.Err(), receipt.Status)
+		err = fmt.Errorf("the apply stopped waiting (%w), and the request stands: it was %s. Apply again to rejoin it, or end it with agecask cancel", ctx.Err(), last.Status)
 	}
 	return receipt, err
 }

@@ -57,7 +57,7 @@ type Receipt struct {
 // Ended reports whether the receipt has its result.
 func (r Receipt) Ended() bool { return r.Status != Pending && r.Status != Running }
 
-// Err is nil for a restore that succeeded, and otherwise says whether the target was touched.
+// Err is nil for a restore that succeeded, and otherwise says whether the target was touched, if that is known.
 func (r Receipt) Err() error {
 	if r.Status == Succeeded {
 		return nil
@@ -65,8 +65,11 @@ func (r Receipt) Err() error {
 	return Failure(fmt.Errorf("restore %q %s: %s", r.ID, r.Status, r.Error), r.Touched, r.Review.Options.Into)
 }
 
-// Failure adds to a restore's error whether the target was touched.
+// Failure adds to a restore's error whether the target was touched, if that is known.
 func Failure(err error, touched bool, into string) error {
+	if errors.Is(err, errUnconfirmed) {
+		return err
+	}
 	if touched {
 		return fmt.Errorf("%w\nThe target was touched: look at %s before you use or remove it", err, into)
 	}

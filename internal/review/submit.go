@@ -11,6 +11,16 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/store"
 )
 
+// errUnconfirmed marks a failure after which a request may stand, and so may yet run.
+var errUnconfirmed = errors.New("the request may stand")
+
+func unconfirmed(id string, err error) error {
+	if err != nil {
+		return fmt.Errorf("%w; %w: ask again with the request id %q to rejoin it", err, errUnconfirmed, id)
+	}
+	return nil
+}
+
 // Submit requests a restore, unless its id has been used: then it starts
 // nothing and returns that first receipt, whatever the review.
 func Submit(ctx context.Context, w store.Workspace, id string, r Review, actor Actor) (Receipt, error) {
@@ -18,7 +28,7 @@ func Submit(ctx context.Context, w store.Workspace, id string, r Review, actor A
 		return Receipt{}, err
 	}
 	if first, found, err := Find(ctx, w, id); found || err != nil {
-		return first, err
+		return first, unconfirmed(id, err)
 	}
 	if _, err := Check(ctx, w, r, actor); err != nil {
 		return Receipt{}, err
@@ -29,13 +39,15 @@ func Submit(ctx context.Context, w store.Workspace, id string, r Review, actor A
 	if err := useUp(ctx, w, r, id); err != nil {
 		return Receipt{}, err
 	}
-	err := store.Save(ctx, w, requestsKey(w).Child(Name(id)), Request{ID: id, Review: r, Actor: actor, RequestedAt: time.Now().UTC()}, store.Absent)
-	if err != nil && !errors.Is(err, store.ErrConflict) {
-		return Receipt{}, err
-	}
+	// Neither an interrupt nor a lost reply undoes the write, so only reading it back tells.
+	ctx = context.WithoutCancel(ctx)
+	saveErr := store.Save(ctx, w, requestsKey(w).Child(Name(id)), Request{ID: id, Review: r, Actor: actor, RequestedAt: time.Now().UTC()}, store.Absent)
 	w.Announce(ctx)
-	receipt, _, err := Find(ctx, w, id)
-	return receipt, err
+	receipt, found, err := Find(ctx, w, id)
+	if saveErr != nil && err == nil && !found {
+		return Receipt{}, saveErr
+	}
+	return receipt, unconfirmed(id, err)
 }
 
 // useUp gives a review to one request. The client of a daemon leaves that to it.
