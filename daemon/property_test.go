@@ -136,10 +136,10 @@ func (m *model) take(turn turn) {
 }
 
 func (m *model) countBackups() {
-	// A clock that goes back by over a day was wrong, and what it called due is still to come.
+	// A clock that goes back by over a day was wrong: a backup is due at once, and what it called due is still to come.
 	for due := range m.served {
 		if time.Until(due) > day {
-			maps.DeleteFunc(m.served, func(due time.Time, _ string) bool { return time.Until(due) > 0 })
+			maps.DeleteFunc(m.served, func(due time.Time, _ string) bool { return !due.Before(time.Now().Truncate(time.Hour)) })
 		}
 	}
 	for _, run := range m.backups("hourly") {

@@ -48,6 +48,20 @@ func TestCronRunsOnceOnEachDayThatTheClocksChange(t *testing.T) {
 	}
 }
 
+func TestAClockThatGoesBackRepeatsABackupOnlyPastADay(t *testing.T) {
+	f := fixtureAt(t, year(2030), func(f *fixture) { f.schedule("hourly") })
+	for _, step := range []struct {
+		at   time.Duration
+		want int
+	}{{0, 1}, {-23 * time.Hour, 1}, {-25 * time.Hour, 2}, {-25*time.Hour + time.Minute, 2}} {
+		f.at(year(2031).Add(step.at), func() {
+			f.once()
+			made := len(f.backups("hourly"))
+			f.expect(made == step.want, "%d backups at %s, and should be %d", made, step.at, step.want)
+		})
+	}
+}
+
 func TestJitterIsTheSameAfterARestart(t *testing.T) {
 	simulate(t, func(f *fixture) {
 		f.schedule("spread", every("2m"), func(s *spec.Schedule) { s.Jitter, s.RunOnCreate = "1m", new(false) })
