@@ -96,6 +96,13 @@ func TestDestinationThatIsDownDoesNotHoldUpPruningElsewhere(t *testing.T) {
 		f.mirrored(keepLast(3))
 		first := f.hourly(1)[0]
 		f.must(os.Rename(f.path("spare"), f.path("unmounted")))
+		// A repair pins its backup, which a prune at that moment leaves for the next. So upkeep goes second.
+		f.fault = func(c call, proceed func() error) error {
+			if c.is(theStore, "Put", queue.UpkeepSlot("one")) {
+				time.Sleep(time.Second)
+			}
+			return proceed()
+		}
 		for _, last := range []int{3, 3, 1} {
 			f.schedule("hourly", to("main", "spare"), keepLast(last))
 			f.onceFails()
