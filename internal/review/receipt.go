@@ -57,7 +57,7 @@ type Receipt struct {
 // Ended reports whether the receipt has its result.
 func (r Receipt) Ended() bool { return r.Status != Pending && r.Status != Running }
 
-// Err is nil for a restore that succeeded, and otherwise says whether the target was touched, if that is known.
+// Err is nil for a restore that succeeded, and otherwise says whether the target was touched.
 func (r Receipt) Err() error {
 	if r.Status == Succeeded {
 		return nil

@@ -53,8 +53,9 @@ func (x *extractor) startGathered() {
 	dir, done := x.open[len(x.open)-1].fd, make(chan error, 1)
 	go func() { done <- x.createBatch(dir, b) }()
 	x.backlog.add(func() error {
+		err := <-done
 		x.spare = append(x.spare, batch{members: b.members[:0], contents: b.contents[:0]})
-		return <-done
+		return err
 	})
 }
 
