@@ -24,7 +24,8 @@ const (
 	mountPatience = time.Minute
 )
 
-// directory goes through os.Root, so that a planted link cannot lead out of it.
+// directory goes through os.Root, so that a planted link cannot lead out of it. It leaves
+// no object in the page cache, so that each check sees the disk.
 type directory struct{ path string }
 
 func (d directory) Establish(top string) error {
@@ -110,10 +111,10 @@ func writeDurably(ctx context.Context, f *os.File, body io.Reader) error {
 		}
 		if n < writebackStep {
 			err = f.Sync()
-			fsys.DropCache(f)
+			fsys.DropCache(int(f.Fd()), 0, 0)
 			return errors.Join(err, f.Close())
 		}
-		fsys.StartWriteback(int(f.Fd()))
+		fsys.DropCache(int(f.Fd()), 0, 0)
 	}
 }
 
@@ -139,7 +140,18 @@ func (d directory) Get(ctx context.Context, ref Ref, offset, length int64) (io.R
 	if err != nil {
 		return nil, d.explain(ref.Key, err)
 	}
-	return readCloser{io.NewSectionReader(f, offset, length), f}, nil
+	return fileRange{io.NewSectionReader(f, offset, length), f}, nil
+}
+
+type fileRange struct {
+	*io.SectionReader
+	file *os.File
+}
+
+func (r fileRange) Close() error {
+	_, offset, length := r.Outer()
+	fsys.DropCache(int(r.file.Fd()), offset, length)
+	return r.file.Close()
 }
 
 func (d directory) Stat(ctx context.Context, ref Ref) (Object, error) {

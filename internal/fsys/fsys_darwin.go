@@ -1,10 +1,6 @@
 package fsys
 
-import (
-	"os"
-
-	"golang.org/x/sys/unix"
-)
+import "golang.org/x/sys/unix"
 
 // SetDescriptorLock is the fcntl command for a lock that outlasts the closing of the file's other descriptors.
 const SetDescriptorLock = 90 // F_OFD_SETLK
@@ -13,11 +9,8 @@ func renameNoReplace(from, to string) error { return unix.RenamexNp(from, to, un
 
 func renameExchange(a, b string) error { return unix.RenamexNp(a, b, unix.RENAME_SWAP) }
 
-// StartWriteback is a hint that macOS has no call for.
-func StartWriteback(int) {}
-
 // DropCache is a hint that macOS has no call for.
-func DropCache(*os.File) {}
+func DropCache(int, int64, int64) {}
 
 // SyncFileSystem makes a whole new tree durable.
 func SyncFileSystem(fd int) error {

@@ -1,10 +1,6 @@
 package fsys
 
-import (
-	"os"
-
-	"golang.org/x/sys/unix"
-)
+import "golang.org/x/sys/unix"
 
 // SetDescriptorLock is the fcntl command for a lock that outlasts the closing of the file's other descriptors.
 const SetDescriptorLock = unix.F_OFD_SETLK
@@ -17,12 +13,12 @@ func renameExchange(a, b string) error {
 	return unix.Renameat2(unix.AT_FDCWD, a, unix.AT_FDCWD, b, unix.RENAME_EXCHANGE)
 }
 
-// StartWriteback has the disk work while the CPU does, so that the fsync to
-// come is short. It is only a hint: that fsync reports any error.
-func StartWriteback(fd int) { _ = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE) }
-
-// DropCache makes the next read of a synced file come from the disk.
-func DropCache(f *os.File) { _ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED) }
+// DropCache frees the pages of a range that are on the disk and starts to write the others, so that a large file
+// does not push the host's own data out of the cache, and its fsync is short. It is only a hint: that fsync
+// reports any error. A length of 0 means to the end.
+func DropCache(fd int, offset, length int64) {
+	_ = unix.Fadvise(fd, offset, length, unix.FADV_DONTNEED)
+}
 
 // SyncFileSystem makes a whole new tree durable, far sooner than an fsync of each file.
 func SyncFileSystem(fd int) error { return unix.Syncfs(fd) }

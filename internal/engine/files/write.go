@@ -44,7 +44,7 @@ func (x *extractor) writeContents(fd int, m archive.Member) error {
 			return err
 		}
 		if offset += int64(len(chunk)); offset%writebackStep == 0 || offset == m.Size && offset >= int64(len(x.buffer)) {
-			fsys.StartWriteback(fd)
+			fsys.DropCache(fd, 0, 0)
 		}
 	}
 	return nil
