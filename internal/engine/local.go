@@ -90,6 +90,7 @@ func startWatchdog() (d watchdog, err error) {
 	if d.toolEnd, d.ownEnd, err = os.Pipe(); err != nil {
 		return d, err
 	}
+	widenPipe(d.ownEnd)
 	d.shell = exec.Command("/bin/sh", "-c", watchdogScript)
 	d.shell.Env, d.shell.Stdout, d.shell.SysProcAttr = []string{}, d.ownEnd, &syscall.SysProcAttr{Setpgid: true}
 	if d.lifeline, err = d.shell.StdinPipe(); err == nil {
