@@ -7,13 +7,17 @@ import (
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
+	"github.com/agecask/terraform-provider-agecask/internal/testenv"
 )
 
 func later(s *spec.Schedule) { s.Every, s.RunOnCreate = "30d", new(false) }
 
 func TestAnIdleDaemonAsksNoMoreOfTheStoreWithManySchedules(t *testing.T) {
-	requests := map[int]int64{}
-	for _, schedules := range []int{10, 200} {
+	requests, many := map[int]int64{}, 200
+	if testenv.Soaking() {
+		many = 10_000
+	}
+	for _, schedules := range []int{10, many} {
 		simulate(t, func(f *fixture) {
 			for i := range schedules {
 				f.schedule(fmt.Sprint("s", i), later)
@@ -23,11 +27,11 @@ func TestAnIdleDaemonAsksNoMoreOfTheStoreWithManySchedules(t *testing.T) {
 			f.serve()
 			pass(time.Minute)
 			count.Store(0)
-			pass(40 * time.Minute) // long enough for one reading of all 200
+			pass(time.Duration(many) * rereadPace * 6 / 5) // long enough for one reading of them all
 			requests[schedules] = count.Load()
 		})
 	}
-	if requests[200] > requests[10] || requests[10] == 0 {
+	if requests[many] > requests[10] || requests[10] == 0 {
 		t.Errorf("requests by the number of schedules: %v", requests)
 	}
 }
