@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,10 +24,17 @@ func newTreeBench(b *testing.B, fill func(*world), more ...string) *world {
 	return w
 }
 
+// tree is where "tree" really is.
+func (w *world) tree() string {
+	dir, err := filepath.EvalSymlinks(w.path("tree"))
+	must(w, err)
+	return dir
+}
+
 // resticContestant backs up into a new repository each round, as every backup of agecask's is a full one.
 func (w *world) resticContestant(repositories string) contestant {
 	restic, repository := testenv.Tool(w, "restic"), "--repo="+repositories+"-ROUND"
-	return w.command("restic", restic, repository, "backup", "--quiet", "tree").reading(w, "tree").after(w.command("init", restic, repository, "init"))
+	return w.command("restic", restic, repository, "backup", "--quiet", w.tree()).after(w.command("init", restic, repository, "init"))
 }
 
 func (w *world) resticRestoreContestant() contestant {
@@ -39,7 +47,7 @@ func reportStored(b *testing.B, w *world, peers ...string) {
 		bytes, _ := treeSize(w, w.path(peer+"-0"))
 		b.ReportMetric(float64(bytes)/1e6, peer+"-storedMB")
 	}
-	bytes, files := treeSize(w, w.path("tree"))
+	bytes, files := treeSize(w, w.tree())
 	b.Logf("%d MB in %d files", bytes/1e6, files)
 }
 
@@ -49,7 +57,7 @@ func BenchmarkMixedTree(b *testing.B) {
 		writeMixedTree(w, testenv.Tool(b, "restic"), testenv.Tool(b, "minio"), testenv.Tool(b, "terraform"))
 	}, bucketHCL("bucket", bucket), scheduleHCL("bucket", "tree", "bucket", "paused = true"))
 	b.Run("BackupToDirectory", func(b *testing.B) {
-		race(b, w, 5, w.backupContestant("disk").reading(w, "tree"), w.resticContestant("restic"),
+		race(b, w, 5, w.backupContestant("disk").reading(w, "tree"), w.resticContestant("restic").reading(w, "tree"),
 			w.command("borg", borg, "create", "--compression=zstd", "borg-ROUND::tree", "tree").reading(w, "tree").
 				after(w.command("init", borg, "init", "--encryption=repokey", "borg-ROUND")))
 		reportStored(b, w, "restic", "borg")
@@ -62,7 +70,7 @@ func BenchmarkMixedTree(b *testing.B) {
 		w.run("diff", "-r", "tree", "ours-0").ok()
 	})
 	b.Run("BackupToMinIO", func(b *testing.B) {
-		race(b, w, 5, w.backupContestant("bucket").reading(w, "tree"), w.resticContestant("s3:"+bucket.Endpoint+"/"+bucket.Bucket+"/restic"))
+		race(b, w, 5, w.backupContestant("bucket").reading(w, "tree"), w.resticContestant("s3:"+bucket.Endpoint+"/"+bucket.Bucket+"/restic").reading(w, "tree"))
 	})
 	b.Run("TenGigabytes", func(b *testing.B) {
 		w.TB = b
@@ -88,20 +96,33 @@ func (w *world) names(pattern string) (names []string) {
 
 func BenchmarkIncompressible(b *testing.B) {
 	w := newTreeBench(b, writeNoise)
-	race(b, w, 5, w.backupContestant("disk").reading(w, "tree"), w.resticContestant("restic"))
+	race(b, w, 5, w.backupContestant("disk").reading(w, "tree"), w.resticContestant("restic").reading(w, "tree"))
 	reportStored(b, w, "restic")
 }
 
+// The files lie in memory, as no machine promises to keep a million in its cache.
 func BenchmarkMillionFiles(b *testing.B) {
-	w := newTreeBench(b, writeTinyFiles)
+	inMemory, err := os.MkdirTemp("/dev/shm", "agecask-bench-")
+	must(b, err)
+	b.Cleanup(func() { must(b, os.RemoveAll(inMemory)) })
+	w := newTreeBench(b, func(w *world) {
+		must(w, os.Symlink(inMemory, w.path("tree")))
+		writeTinyFiles(w, 1_000_000)
+	})
 	b.Run("Backup", func(b *testing.B) {
-		race(b, w, 1, w.backupContestant("disk").reading(w, "tree"), w.resticContestant("restic"))
+		race(b, w, 3, w.backupContestant("disk"), w.resticContestant("restic"))
 		reportStored(b, w, "restic")
 	})
 	b.Run("Restore", func(b *testing.B) {
 		w.TB = b
 		race(b, w, 1, w.restoreContestant("disk", "ours-ROUND"))
 	})
+}
+
+// Most nightly backups find their files on the disk, and not in the cache.
+func BenchmarkColdFiles(b *testing.B) {
+	w := newTreeBench(b, func(w *world) { writeTinyFiles(w, 100_000) })
+	race(b, w, 3, w.backupContestant("disk").cold(w, "tree/*/*"), w.resticContestant("restic").cold(w, "tree/*/*"))
 }
 
 const (

@@ -87,10 +87,9 @@ func writeNoise(w *world) {
 	}
 }
 
-// writeTinyFiles makes "tree" of a million.
-func writeTinyFiles(w *world) {
+func writeTinyFiles(w *world, count int) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for n := range 1_000_000 {
+	for n := range count {
 		w.write(fmt.Sprintf("tree/%03d/%d.json", n/1000, n), fmt.Sprintf(`{"id":%d,"token":"%016x","seen":%d}`, n, random.Uint64(), 1.8e9+random.Int64N(1e7)))
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/fsys"
 )
 
 // peakMiB follows a process's own high-water mark: its rusage would count the
@@ -117,6 +119,20 @@ func (c contestant) after(setUp contestant) contestant {
 // reading has a contestant find its input in the cache, from which the others' output may have pushed it.
 func (c contestant) reading(w *world, dir string) contestant {
 	return c.after(w.script("warm", "find "+dir+" -type f -exec cat {} + >/dev/null"))
+}
+
+// cold has a contestant find the contents of some files on the disk alone.
+func (c contestant) cold(w *world, pattern string) contestant {
+	return contestant{c.name, func(round int) func() *process {
+		syscall.Sync()
+		for _, path := range w.glob(pattern) {
+			f, err := os.Open(path)
+			must(w, err)
+			fsys.DropCache(int(f.Fd()), 0, 0)
+			must(w, f.Close())
+		}
+		return c.prepare(round)
+	}}
 }
 
 func (w *world) restoreContestant(from, into string, more ...string) contestant {
