@@ -46,30 +46,34 @@ var mishaps = map[string]mishap{
 	}},
 }
 
-// A soak has the trouble at every call in turn. Otherwise it is at every write of a backup, and at a seeded sample of the rest.
 func TestTroubleAtAnyCallIsRecoveredFrom(t *testing.T) {
 	t.Parallel()
-	for workName, w := range map[string]work{"backup and prune": backUpAndPrune, "copy": makeLackingCopy, "restore": restoreOnce} {
-		for troubleName, trouble := range mishaps {
-			t.Run(workName+"/"+troubleName, func(t *testing.T) {
-				t.Parallel()
-				random, stride := rand.New(rand.NewPCG(1, 2)), 3
-				if testenv.Soaking() || trouble.writesOnly && workName == "backup and prune" {
-					stride = 1
-				} else if !trouble.writesOnly {
-					stride = 12
-				}
-				n, reached := 1, true
-				for ; reached && !t.Failed(); n += 1 + random.IntN(2*stride-1) {
-					t.Run(strconv.Itoa(n), func(t *testing.T) {
-						simulate(t, func(f *fixture) { reached = f.suffer(w, trouble, int32(n)) })
-					})
-				}
-				if n < 10 && !t.Failed() {
-					t.Errorf("the work took under %d calls", n)
-				}
-			})
-		}
+	sweep(t, "backup and prune", backUpAndPrune)
+	sweep(t, "copy", makeLackingCopy)
+	sweep(t, "restore", restoreOnce)
+}
+
+// sweep has each mishap at every call in turn in a soak. Otherwise it is at every write of a backup, and at a seeded sample of the rest.
+func sweep(t *testing.T, workName string, w work) {
+	for troubleName, trouble := range mishaps {
+		t.Run(workName+"/"+troubleName, func(t *testing.T) {
+			t.Parallel()
+			random, stride := rand.New(rand.NewPCG(1, 2)), 3
+			if testenv.Soaking() || trouble.writesOnly && workName == "backup and prune" {
+				stride = 1
+			} else if !trouble.writesOnly {
+				stride = 12
+			}
+			n, reached := 1, true
+			for ; reached && !t.Failed(); n += 1 + random.IntN(2*stride-1) {
+				t.Run(strconv.Itoa(n), func(t *testing.T) {
+					simulate(t, func(f *fixture) { reached = f.suffer(w, trouble, int32(n)) })
+				})
+			}
+			if n < 10 && !t.Failed() {
+				t.Errorf("the work took under %d calls", n)
+			}
+		})
 	}
 }
 
