@@ -33,6 +33,15 @@ func (f *fixture) restoredCount() (count int) {
 	return count
 }
 
+func (f *fixture) expectNoScratch() {
+	f.t.Helper()
+	left, err := os.ReadDir(f.dir)
+	f.must(err)
+	for _, entry := range left {
+		f.expect(!strings.HasPrefix(entry.Name(), "."), "%s was left beside the target", entry.Name())
+	}
+}
+
 func TestDrillFollowsTheFirstBackupAndKeepsItsOwnTime(t *testing.T) {
 	simulate(t, func(f *fixture) {
 		f.schedule("app", every("10h"))
@@ -45,10 +54,24 @@ func TestDrillFollowsTheFirstBackupAndKeepsItsOwnTime(t *testing.T) {
 		pass(14 * time.Hour)
 		f.once()
 		f.expect(f.restoredCount() == 2, "the drill did not run at its time")
-		left, err := os.ReadDir(f.dir)
-		f.must(err)
-		for _, entry := range left {
-			f.expect(!strings.HasPrefix(entry.Name(), "."), "%s was left beside the target", entry.Name())
+		f.expectNoScratch()
+	})
+}
+
+func TestTroubleAtAnyCallOfADrillLeavesNoScratch(t *testing.T) {
+	t.Parallel()
+	sweep(t, "drill", func(f *fixture) func() {
+		f.schedule("hourly")
+		f.once()
+		f.drill(func(d *spec.Drill) { d.Schedule = "hourly" })
+		return func() {
+			f.expectNoScratch()
+			if f.drillStatus().State != status.OK { // one that failed is not retried before its time
+				f.ask(queue.Request{Kind: queue.Drill, Drill: "proof"})
+				f.once()
+			}
+			a := f.artifact(f.latest())
+			f.expect(!a.RestoredAt.IsZero() && f.drillStatus().State == status.OK, "no drill has succeeded: %+v", f.drillStatus())
 		}
 	})
 }

@@ -159,6 +159,24 @@ func TestEachEventIsToldOnce(t *testing.T) {
 	})
 }
 
+func TestAnEmptiedDirectoryIsToldAndCostsNoBackup(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		f.schedule("app", keepLast(1))
+		in := f.inbox(nil)
+		in.start()
+		f.once()
+		full := f.latest()
+		in.expectNews(aMoment)
+		f.must(os.Remove(f.path("app", "data")))
+		f.schedule("app", keepLast(1), every("1m"))
+		in.expectNews(time.Minute)
+		f.once()
+		item := in.expectNews(aMoment, spec.EventShrinkage)[0].Items[0]
+		f.expect(item.Name == "app" && f.latest() == full, "the item is %+v, and the latest %s", item, f.latest())
+		f.expectKept(full, f.lastBackup("app").Artifact)
+	})
+}
+
 func TestARestartOfADaemonIsNoNewsAndItsEndIs(t *testing.T) {
 	simulate(t, func(f *fixture) {
 		f.schedule("app")

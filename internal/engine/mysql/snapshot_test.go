@@ -47,9 +47,11 @@ func TestTableIsLockedUntilItIsReadAndTheSnapshotOutlastsThat(t *testing.T) {
 func TestReadThatIsKilledHalfwayFails(t *testing.T) {
 	onBoth(t, func(t *testing.T, db testenv.MySQLServer) {
 		f := newFixture(t, db, longTable)
-		enginetest.WantError(t, f.dumpTo(&interruption{at: "INSERT INTO `z`", then: func() {
-			f.query("", "KILL QUERY "+f.query("", "SELECT id FROM information_schema.PROCESSLIST WHERE db = '$db' AND info LIKE '%FROM ~z~'"))
-		}}), "failed", "ERROR")
+		for kill, cause := range map[string]string{"KILL QUERY ": "ERROR", "KILL CONNECTION ": "ERROR 20"} {
+			enginetest.WantError(t, f.dumpTo(&interruption{at: "INSERT INTO `z`", then: func() {
+				f.query("", kill+f.query("", "SELECT MAX(id) FROM information_schema.PROCESSLIST WHERE db = '$db' AND info LIKE '%FROM ~z~'"))
+			}}), "failed", cause)
+		}
 	})
 }
 
