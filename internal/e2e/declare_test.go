@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/agecask/terraform-provider-agecask/internal/testenv"
@@ -72,6 +74,25 @@ func TestAStoreThatIsGoneIsAnErrorAndNotAnEmptyOne(t *testing.T) {
 	m.settled()
 }
 
+func TestAStoreThatFailsOnRefreshIsAnErrorAndTheStateIsKept(t *testing.T) {
+	w, server := inTerraform(t), testenv.MinIO(t)
+	var broken atomic.Bool
+	server.Endpoint = server.Proxy(t, func(answer http.ResponseWriter, r *http.Request, server http.Handler) {
+		if broken.Load() && strings.Contains(r.URL.Path, "/recipient/") { // the store still opens
+			http.Error(answer, "<Error><Code>InternalError</Code></Error>", http.StatusInternalServerError)
+			return
+		}
+		server.ServeHTTP(answer, r)
+	})
+	w.useStore(server.StoreAddress(t))
+	m := w.module("backup", recipientHCL("ops", w.ops))
+	m.apply().ok()
+	broken.Store(true)
+	m.apply("-refresh-only").fails("InternalError", "agecask_recipient.ops")
+	broken.Store(false)
+	m.settled()
+}
+
 func TestMistakesAreRefusedInThePlan(t *testing.T) {
 	inBoth(t, func(w *world) {
 		quantum := w.agecask("keygen", "identity", "--pq", "pq").line()
@@ -104,6 +125,12 @@ func TestRenamesAndUnknownValuesApply(t *testing.T) {
 	w.declare(renamed, `resource "terraform_data" "later" { input = "2h" }`).settled()
 	w.once().ok()
 	equal(w, "source", w.latest().Source, "app2")
+
+	w.module("backup", runnerHCL(w.runnerKey), recipientHCL("ops", w.ops), strings.Replace(renamed, ", agecask_recipient.offline.public_key", "", 1),
+		`resource "terraform_data" "later" { input = "2h" }`).apply().ok("0 added, 1 changed, 1 destroyed")
+	id := w.backUp("app").ID
+	w.agecask("verify", id, "--identity=ops.identity").ok()
+	w.agecask("verify", id, "--identity=new.identity").fails()
 }
 
 func TestADanglingReferenceStopsItsScheduleAlone(t *testing.T) {

@@ -87,6 +87,8 @@ func TestARestoreRunsAtMostOnce(t *testing.T) {
 		w.remove("restore/terraform.tfstate")
 		m.tf("import", "agecask_restore.it", "INC-1").ok()
 		m.settled()
+		w.module("restore").apply().ok("0 added, 0 changed, 1 destroyed")
+		w.restoreApp("INC-1", set("artifact", id)).apply().ok("Nothing new will be restored")
 		m.tf("destroy", "-auto-approve").ok()
 		w.restoreApp("INC-2", set("artifact", id)).tf("destroy", "-auto-approve").ok()
 		w.requireStarts(1)
