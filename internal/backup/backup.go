@@ -14,6 +14,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
+	"github.com/agecask/terraform-provider-agecask/internal/fsys"
 	"github.com/agecask/terraform-provider-agecask/internal/keys"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/replica"
@@ -99,7 +100,8 @@ func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error
 			return err
 		}
 	}
-	dump, err := source.Prepare(ctx)
+	paths := job.Source.Needs().Paths
+	dump, err := fsys.Attend(ctx, paths, func() (engine.Dump, error) { return source.Prepare(ctx) })
 	if err != nil {
 		return err
 	}
@@ -133,7 +135,9 @@ func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error
 	}
 	var contents archive.Contents
 	err = r.upload(ctx, dump.Estimate, func(dst io.Writer) (err error) {
-		contents, err = archive.Write(limited(ctx, dst, job.Schedule), options, func(w *archive.Writer) error { return dump.Write(ctx, w) })
+		contents, err = fsys.Attend(ctx, paths, func() (archive.Contents, error) {
+			return archive.Write(limited(ctx, dst, job.Schedule), options, func(w *archive.Writer) error { return dump.Write(ctx, w) })
+		})
 		return err
 	})
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/replica"
@@ -18,6 +19,8 @@ var errAllFailed = errors.New("every destination failed")
 type stream struct {
 	*effort
 	pipe *io.PipeWriter
+	// dropped is set at its first failure, perhaps by a producer that has been left behind.
+	dropped *atomic.Bool
 }
 
 func startStream(ctx context.Context, t *target, estimate func() int64) stream {
@@ -28,7 +31,7 @@ func startStream(ctx context.Context, t *target, estimate func() int64) stream {
 		return own.Upload(ctx, body, estimate)
 	})
 	context.AfterFunc(e.ctx, func() { pipe.CloseWithError(context.Cause(e.ctx)) })
-	return stream{e, pipe}
+	return stream{e, pipe, &atomic.Bool{}}
 }
 
 // fanOut writes the same bytes to each stream that still takes them.
@@ -42,6 +45,7 @@ func (f *fanOut) Write(p []byte) (int, error) {
 		if f.writeTo(f.open[i], p) == nil {
 			i++
 		} else {
+			f.open[i].dropped.Store(true)
 			f.open = slices.Delete(f.open, i, i+1)
 		}
 	}
@@ -63,24 +67,28 @@ func (f *fanOut) writeTo(s stream, p []byte) error {
 func (r *run) upload(ctx context.Context, estimate func() int64, produce func(io.Writer) error) error {
 	estimate = sync.OnceValue(estimate)
 	var efforts []*effort
-	out := &fanOut{patience: r.patience}
+	var streams []stream
 	for _, t := range r.working() {
 		s := startStream(ctx, t, estimate)
-		efforts, out.open = append(efforts, s.effort), append(out.open, s)
+		efforts, streams = append(efforts, s.effort), append(streams, s)
 	}
 	if len(efforts) == 0 {
 		return r.failures()
 	}
+	out := &fanOut{open: slices.Clone(streams), patience: r.patience}
 	produceErr := produce(out)
-	for _, s := range out.open {
-		if produceErr != nil {
+	for _, s := range streams {
+		switch {
+		case s.dropped.Load():
+		case produceErr != nil:
 			s.cancel(produceErr)
-		} else {
+		default:
 			s.pipe.Close()
 		}
 	}
+	someOpen := slices.ContainsFunc(streams, func(s stream) bool { return !s.dropped.Load() })
 	err := r.await(efforts)
-	if produceErr != nil && len(out.open) > 0 {
+	if produceErr != nil && someOpen {
 		return produceErr
 	}
 	return err

@@ -82,7 +82,7 @@ func Open(ctx context.Context, d spec.Destination) (Bucket, error) { return Open
 // OpenGuarded is Open for a bucket that may be reached only as the guard allows.
 func OpenGuarded(ctx context.Context, d spec.Destination, guard *egress.Guard) (Bucket, error) {
 	if d.Directory != nil {
-		return directory{d.Location().URL}, nil
+		return attended{directory{d.Location().URL}}, nil
 	}
 	return openS3(ctx, *d.S3, guard)
 }

@@ -1,7 +1,6 @@
 package blob
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/fsys"
 )
@@ -20,18 +18,13 @@ import (
 const (
 	partialSuffix = ".partial"
 	writebackStep = 8 << 20
-	// mountPatience is how long a network mount may be silent.
-	mountPatience = time.Minute
 )
 
 // directory goes through os.Root, so that a planted link cannot lead out of it. It leaves
 // no object in the page cache, so that each check sees the disk.
 type directory struct{ path string }
 
-func (d directory) Establish(top string) error {
-	if err := fsys.Reach(context.Background(), filepath.Join(d.path, top), mountPatience); err != nil {
-		return err
-	}
+func (d directory) establish(top string) error {
 	for _, dir := range []string{d.path, filepath.Join(d.path, top)} {
 		err := os.Mkdir(dir, 0o770)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -48,12 +41,9 @@ func (d directory) Establish(top string) error {
 }
 
 // open returns the root, if the first element of key is there.
-func (d directory) open(ctx context.Context, key string) (*os.Root, error) {
+func (d directory) open(key string) (*os.Root, error) {
 	top, _, _ := strings.Cut(key, "/")
 	dir := filepath.Join(d.path, top)
-	if err := fsys.Reach(ctx, dir, mountPatience); err != nil {
-		return nil, err
-	}
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s does not exist: is its volume mounted? To begin again on an empty one, create that directory", dir)
 	}
@@ -70,35 +60,31 @@ func (d directory) explain(key string, err error) error {
 	return err
 }
 
-func (d directory) Put(ctx context.Context, key string, data []byte, _ time.Time) (string, error) {
-	return d.Upload(ctx, Upload{Key: key, Body: bytes.NewReader(data)})
-}
-
-func (d directory) Upload(ctx context.Context, u Upload) (string, error) {
-	root, err := d.open(ctx, u.Key)
+func (d directory) write(ctx context.Context, key string, body io.Reader) error {
+	root, err := d.open(key)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer root.Close()
-	partial := u.Key + partialSuffix
-	if err := root.MkdirAll(path.Dir(u.Key), 0o770); err != nil {
-		return "", d.explain(u.Key, err)
+	partial := key + partialSuffix
+	if err := root.MkdirAll(path.Dir(key), 0o770); err != nil {
+		return d.explain(key, err)
 	}
 	f, err := root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o660)
 	if err != nil {
-		return "", d.explain(partial, err)
+		return d.explain(partial, err)
 	}
-	if err = writeDurably(ctx, f, u.Body); err == nil {
-		err = root.Rename(partial, u.Key)
+	if err = writeDurably(ctx, f, body); err == nil {
+		err = root.Rename(partial, key)
 	}
 	if err != nil {
-		return "", errors.Join(err, root.Remove(partial))
+		return errors.Join(err, root.Remove(partial))
 	}
 	// The object's directory may be new too.
-	if err := errors.Join(syncDir(root, path.Dir(u.Key)), syncDir(root, path.Dir(path.Dir(u.Key)))); err != nil {
-		return "", errors.Join(err, root.Remove(u.Key))
+	if err := errors.Join(syncDir(root, path.Dir(key)), syncDir(root, path.Dir(path.Dir(key)))); err != nil {
+		return errors.Join(err, root.Remove(key))
 	}
-	return "", nil
+	return nil
 }
 
 func writeDurably(ctx context.Context, f *os.File, body io.Reader) error {
@@ -112,7 +98,7 @@ func writeDurably(ctx context.Context, f *os.File, body io.Reader) error {
 		if n < writebackStep {
 			err = f.Sync()
 			fsys.DropCache(int(f.Fd()), 0, 0)
-			return errors.Join(err, f.Close())
+			return errors.Join(err, f.Close(), context.Cause(ctx))
 		}
 		fsys.DropCache(int(f.Fd()), 0, 0)
 	}
@@ -126,19 +112,19 @@ func syncDir(root *os.Root, dir string) error {
 	return fsys.SyncAndClose(f)
 }
 
-func (d directory) Get(ctx context.Context, ref Ref, offset, length int64) (io.ReadCloser, error) {
-	if _, err := d.Stat(ctx, ref); err != nil {
+func (d directory) read(key string, offset, length int64) (io.ReadCloser, error) {
+	if _, err := d.stat(key); err != nil {
 		return nil, err
 	}
-	root, err := d.open(ctx, ref.Key)
+	root, err := d.open(key)
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
 	// O_NONBLOCK keeps a FIFO that was swapped in from hanging the open.
-	f, err := root.OpenFile(ref.Key, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, err := root.OpenFile(key, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil, d.explain(ref.Key, err)
+		return nil, d.explain(key, err)
 	}
 	return fileRange{io.NewSectionReader(f, offset, length), f}, nil
 }
@@ -154,24 +140,24 @@ func (r fileRange) Close() error {
 	return r.file.Close()
 }
 
-func (d directory) Stat(ctx context.Context, ref Ref) (Object, error) {
-	root, err := d.open(ctx, ref.Key)
+func (d directory) stat(key string) (Object, error) {
+	root, err := d.open(key)
 	if err != nil {
 		return Object{}, err
 	}
 	defer root.Close()
-	info, err := root.Lstat(ref.Key)
+	info, err := root.Lstat(key)
 	if err == nil && !info.Mode().IsRegular() {
 		err = fs.ErrNotExist
 	}
 	if err != nil {
-		return Object{}, d.explain(ref.Key, err)
+		return Object{}, d.explain(key, err)
 	}
-	return Object{Ref: Ref{Key: ref.Key}, Size: info.Size()}, nil
+	return Object{Ref: Ref{Key: key}, Size: info.Size()}, nil
 }
 
-func (d directory) List(ctx context.Context, prefix string) ([]Object, error) {
-	root, err := d.open(ctx, prefix)
+func (d directory) list(prefix string) ([]Object, error) {
+	root, err := d.open(prefix)
 	if err != nil {
 		return nil, err
 	}
@@ -199,21 +185,17 @@ func (d directory) List(ctx context.Context, prefix string) ([]Object, error) {
 	return objects, nil
 }
 
-func (d directory) Delete(ctx context.Context, ref Ref) error {
-	root, err := d.open(ctx, ref.Key)
+func (d directory) remove(key string) error {
+	root, err := d.open(key)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	if err := root.Remove(ref.Key); err != nil {
+	if err := root.Remove(key); err != nil {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
-		return d.explain(ref.Key, err)
+		return d.explain(key, err)
 	}
-	return syncDir(root, path.Dir(ref.Key))
-}
-
-func (d directory) Abort(ctx context.Context, key string) error {
-	return d.Delete(ctx, Ref{Key: key + partialSuffix})
+	return syncDir(root, path.Dir(key))
 }

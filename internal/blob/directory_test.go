@@ -31,7 +31,7 @@ func TestMissingVolumeIsAnErrorAndIsNotRecreated(t *testing.T) {
 			t.Errorf("%s was made again", gone)
 		}
 	}
-	wantError(t, directory{filepath.Join(t.TempDir(), "mnt", "backups")}.Establish("ws"), "mount its volume")
+	wantError(t, directory{filepath.Join(t.TempDir(), "mnt", "backups")}.establish("ws"), "mount its volume")
 }
 
 func TestPlantedFilesAreHarmless(t *testing.T) {

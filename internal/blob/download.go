@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/agecask/terraform-provider-agecask/internal/fsys"
 )
 
 const (
@@ -71,7 +73,7 @@ func (d *download) advance() {
 	select {
 	case d.current = <-d.pending[0]:
 		d.pending, d.read = d.pending[1:], 0
-	case <-d.ctx.Done(): // a read from a dead mount never returns
+	case <-d.ctx.Done():
 		d.current = fetched{err: context.Cause(d.ctx)}
 	}
 }
@@ -94,6 +96,8 @@ func fetchRange(ctx context.Context, b Bucket, ref Ref, buffer []byte, from, siz
 		switch {
 		case int64(len(buffer)) == size:
 			return buffer, nil
+		case errors.Is(err, fsys.ErrSilent):
+			return nil, err
 		case err == nil:
 			return nil, fmt.Errorf("%w: %s", ErrShort, ref.Key)
 		case int64(len(buffer)) > had:

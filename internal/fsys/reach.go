@@ -2,6 +2,7 @@ package fsys
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -24,15 +25,13 @@ type knock struct {
 
 var host = mounts{stat: os.Stat}
 
-// Reach fails once a path has been silent for longer than patience, as on a network mount whose
-// server is gone. Any answer will do, also that there is no such file.
-func Reach(ctx context.Context, name string, patience time.Duration) error {
-	return host.reach(ctx, name, patience)
-}
+// ErrSilent completes the error about a path that does not answer.
+var ErrSilent = errors.New("is the server of its mount down?")
 
-// Answers is Reach for a path that the work at hand does not need, and so must not hang on.
-func Answers(name string) bool { return Reach(context.Background(), name, briefly) == nil }
+// Answers is for a path that the work at hand does not need, and so must not hang on.
+func Answers(name string) bool { return host.reach(context.Background(), name, briefly) == nil }
 
+// reach takes any answer, also that there is no such file.
 func (m *mounts) reach(ctx context.Context, name string, patience time.Duration) error {
 	stored, underWay := m.waiting.LoadOrStore(name, knock{time.Now(), make(chan struct{})})
 	k := stored.(knock)
@@ -49,6 +48,6 @@ func (m *mounts) reach(ctx context.Context, name string, patience time.Duration)
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	case <-time.After(patience - time.Since(k.since)):
-		return fmt.Errorf("%s has not answered for over %s: is the server of its mount down?", name, patience)
+		return fmt.Errorf("%s has not answered for over %s: %w", name, patience, ErrSilent)
 	}
 }

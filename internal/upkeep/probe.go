@@ -10,6 +10,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
+	"github.com/agecask/terraform-provider-agecask/internal/fsys"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/runner"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
@@ -80,7 +81,8 @@ func (p Prober) trySource(ctx context.Context, probe *queue.Probe) error {
 		if err != nil {
 			return err
 		}
-		fingerprint, err := e.Fingerprint(ctx)
+		paths := source.Needs().Paths
+		fingerprint, err := fsys.Attend(ctx, paths, func() (string, error) { return e.Fingerprint(ctx) })
 		if err != nil {
 			return err
 		}
@@ -96,7 +98,7 @@ func (p Prober) trySource(ctx context.Context, probe *queue.Probe) error {
 		if err := p.Site.CheckHooks(source); err != nil || source.Before != "" { // what is dumped may exist only after that hook
 			return err
 		}
-		_, err = e.Prepare(ctx)
+		_, err = fsys.Attend(ctx, paths, func() (engine.Dump, error) { return e.Prepare(ctx) })
 		return err
 	})
 }
