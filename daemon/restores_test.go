@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"os"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -44,4 +45,16 @@ func TestRestoreOutlastsAnOutageOfTheStore(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRestoreThatHangsEndsAtTheHostsLimit(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		f.schedule("daily", every("1d"))
+		f.once()
+		f.must(f.askRestore("incident", f.latest()))
+		f.fault, f.config.RestoreTimeout = hanging("main", "Get", ".age"), "1m"
+		f.onceFails()
+		receipt := f.receipt("incident")
+		f.expect(strings.Contains(receipt.Error, "longer than 1m, the restore_timeout") && !receipt.Touched, "the receipt is %+v", receipt)
+	})
 }

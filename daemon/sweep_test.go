@@ -159,6 +159,9 @@ func restoreOnce(f *fixture) func() {
 		want, _ := os.ReadFile(f.path("app", "data"))
 		got, err := os.ReadFile(f.path("copy", "data"))
 		f.expect(receipt.Ended() && len(f.events(audit.RestoreStarted)) <= 1, "the restore is %s, and started %d times", receipt.Status, len(f.events(audit.RestoreStarted)))
+		completed, failed := len(f.events(audit.RestoreCompleted)), len(f.events(audit.RestoreFailed))
+		f.expect(receipt.Status == review.Succeeded && failed == 0 || receipt.Status != review.Succeeded && completed == 0,
+			"the restore is %s, and the trail has %d completions and %d failures", receipt.Status, completed, failed)
 		if err == nil || receipt.Status == review.Succeeded {
 			f.expect(slices.Equal(got, want) && receipt.Touched, "the target is not whole, or the receipt hides it: %v, %+v", err, receipt)
 		}

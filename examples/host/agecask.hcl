@@ -7,3 +7,4 @@ tool_dirs   = ["/opt/postgresql-18/bin"]
 concurrency            = 2
 concurrency_per_server = 1
 shutdown_grace         = "1m"
+restore_timeout        = "12h"

@@ -24,6 +24,7 @@ type Config struct {
 	Concurrency          int           `hcl:"concurrency,optional"`
 	ConcurrencyPerServer int           `hcl:"concurrency_per_server,optional"`
 	ShutdownGrace        spec.Duration `hcl:"shutdown_grace,optional"`
+	RestoreTimeout       spec.Duration `hcl:"restore_timeout,optional"`
 	// BlockedRanges are public addresses that workspaces with a Grant must not reach either.
 	BlockedRanges []string `hcl:"blocked_ranges,optional"`
 	Grants        []Grant  `hcl:"workspace,block"`
@@ -36,7 +37,7 @@ func (c Config) Grace() time.Duration { return c.ShutdownGrace.Or(0) }
 
 // Load reads a file. Without one it returns the defaults.
 func Load(name string) (Config, error) {
-	c := Config{Concurrency: 4, ConcurrencyPerServer: 2, ShutdownGrace: "20s"}
+	c := Config{Concurrency: 4, ConcurrencyPerServer: 2, ShutdownGrace: "20s", RestoreTimeout: "3d"}
 	if name == "" {
 		return c, nil
 	}
@@ -64,6 +65,9 @@ func (c Config) check() error {
 	}
 	if _, err := c.ShutdownGrace.Parse(); err != nil {
 		return fmt.Errorf("shutdown_grace: %w", err)
+	}
+	if limit, err := c.RestoreTimeout.Parse(); limit == 0 {
+		return errors.Join(errors.New("restore_timeout must be a second or more"), err)
 	}
 	if c.StagingDir != "" && !filepath.IsAbs(c.StagingDir) {
 		return fmt.Errorf("staging_dir: %q is not an absolute path", c.StagingDir)

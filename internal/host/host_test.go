@@ -40,6 +40,7 @@ func TestErrorsNameTheFileAndTheFault(t *testing.T) {
 		`concurrency = 0`:            "at least 1",
 		`concurrency_per_server = 0`: "at least 1",
 		`shutdown_grace = "soon"`:    "shutdown_grace",
+		`restore_timeout = "0s"`:     "restore_timeout",
 		`staging_dir = "tmp"`:        "staging_dir",
 		`tool_dirs = ["bin"]`:        "tool_dirs",
 		`tool_dirs = [""]`:           "tool_dirs",

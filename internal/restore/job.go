@@ -111,6 +111,17 @@ type final struct{ error }
 
 func (f final) Unwrap() error { return f.error }
 
+// stagingFile fails finally, so that a full disk is not blamed on a copy.
+type stagingFile struct{ file *os.File }
+
+func (f stagingFile) Write(p []byte) (int, error) {
+	n, err := f.file.Write(p)
+	if err != nil {
+		err = final{fmt.Errorf("staging the backup: %w", err)}
+	}
+	return n, err
+}
+
 // firstGood tries each copy until one serves.
 func (s Stored) firstGood(ctx context.Context, use func(*replica.Replica) error) error {
 	var failures []error
@@ -149,7 +160,7 @@ func (s Stored) stage(ctx context.Context) (staged *os.File, from *replica.Repli
 		if err != nil {
 			return final{err}
 		}
-		if err = errors.Join(r.Read(ctx, s.Sidecar.Contents, io.MultiWriter(f, s.meter(ctx, "downloading"))), f.Close()); err == nil {
+		if err = errors.Join(r.Read(ctx, s.Sidecar.Contents, io.MultiWriter(stagingFile{f}, s.meter(ctx, "downloading"))), f.Close()); err == nil {
 			s.report(r, nil)
 		}
 		return err

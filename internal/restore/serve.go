@@ -11,6 +11,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
+	"github.com/agecask/terraform-provider-agecask/internal/fsys"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/review"
 	"github.com/agecask/terraform-provider-agecask/internal/runner"
@@ -44,6 +45,9 @@ func Serve(ctx context.Context, p *runner.Process, set declared.Set, request rev
 	}
 	running, stop := queue.WatchCancel(ctx, p.Workspace, review.Name(request.ID), request.Actor.Name)
 	defer stop()
+	limit := p.Config.RestoreTimeout
+	running, cancel := context.WithTimeoutCause(running, limit.Or(0), fmt.Errorf("the restore took longer than %s, the restore_timeout of the host configuration", limit))
+	defer cancel()
 	if err = context.Cause(running); err == nil {
 		err = p.WithEnv(set, &s.notes, func(env engine.Env) error { return s.run(running, env) })
 	}
@@ -163,7 +167,7 @@ func (s *served) reachTarget(ctx context.Context, source spec.Source, env engine
 	if err != nil {
 		return nil, err
 	}
-	fingerprint, err := target.Fingerprint(ctx)
+	fingerprint, err := fsys.Attend(ctx, source.Needs().Paths, func() (string, error) { return target.Fingerprint(ctx) })
 	if err != nil {
 		return nil, err
 	}
@@ -174,14 +178,29 @@ func (s *served) reachTarget(ctx context.Context, source spec.Source, env engine
 	return target, nil
 }
 
-// ReportDead ends the receipt of a restore whose process has died. It is never run again.
+var endings = map[audit.Type]review.Status{
+	audit.RestoreCompleted: review.Succeeded, audit.RestoreFailed: review.Failed, audit.RestoreWithdrawn: review.Withdrawn,
+}
+
+// ReportDead ends the receipt of a restore whose process has died, with the result that
+// reached the trail, if one did. It is never run again.
 func ReportDead(ctx context.Context, p *runner.Process, receipt review.Receipt) (review.Receipt, error) {
-	err := receipt.Amend(ctx, p.Workspace, func(r *review.Receipt) {
-		r.Status, r.Error, r.FinishedAt, r.Progress = review.Failed, queue.ErrInterrupted.Error(), time.Now().UTC(), queue.Progress{}
+	last, err := audit.LastOfRestore(ctx, p.Workspace, receipt.Review.Target.Runner, receipt.ID, receipt.StartedAt)
+	if err != nil {
+		return receipt, err
+	}
+	status, recorded := endings[last.Type]
+	if !recorded {
+		status, last.Detail = review.Failed, queue.ErrInterrupted.Error()
+	}
+	err = receipt.Amend(ctx, p.Workspace, func(r *review.Receipt) {
+		r.Status, r.Error, r.FinishedAt, r.Progress = status, last.Detail, time.Now().UTC(), queue.Progress{}
 	})
 	if err != nil {
 		return receipt, err
 	}
-	p.Record(ctx, event(audit.RestoreFailed, receipt, receipt.Review.Unverified))
+	if !recorded {
+		p.Record(ctx, event(audit.RestoreFailed, receipt, receipt.Review.Unverified))
+	}
 	return receipt, review.Dequeue(ctx, p.Workspace, receipt.ID)
 }
