@@ -3,6 +3,7 @@ package postgres
 import (
 	"bufio"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -98,18 +99,23 @@ func (s server) scope(db database) engine.Dump {
 }
 
 func (s server) dump(ctx context.Context, pgDump tool, excluded exclusion, w *archive.Writer) error {
-	complete := false
+	complete, session := false, "agecask "+rand.Text()
 	cmd := s.command(ctx, pgDump.path, append(excluded.args, "--format=custom", "--compress=0", "--no-password",
-		fmt.Sprint("--lock-wait-timeout=", s.LockLimit().Milliseconds()), databaseArgument(s.Database))...)
+		fmt.Sprint("--lock-wait-timeout=", s.LockLimit().Milliseconds()), databaseArgument(s.Database)+" "+setting("application_name", session))...)
+	stopWatching := s.watchLocks(ctx, session)
 	err := cmd.Stream(func(stdout io.Reader) error {
 		stream := bufio.NewReaderSize(stdout, 16)
 		magic, _ := stream.Peek(5) // a short one is judged after the tool's own verdict
 		complete = string(magic) == "PGDMP"
 		return w.AddDump(stream)
 	})
+	locked := stopWatching()
 	// The server's word for it is "statement timeout".
-	if said := cmd.Complaints(); err != nil && strings.Contains(said, "LOCK TABLE") && strings.Contains(said, "statement timeout") {
-		return fmt.Errorf("a table stayed locked for longer than lock_timeout, which is %s: %w", s.LockLimit(), err)
+	if said := cmd.Complaints(); strings.Contains(said, "LOCK TABLE") && strings.Contains(said, "statement timeout") {
+		locked = "a table"
+	}
+	if err != nil && locked != "" {
+		return fmt.Errorf("%s stayed locked for longer than lock_timeout, which is %s: %w", locked, s.LockLimit(), err)
 	}
 	if err != nil {
 		return err

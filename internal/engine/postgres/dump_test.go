@@ -66,6 +66,18 @@ func TestTableThatStaysLockedFailsTheDump(t *testing.T) {
 	enginetest.WantError(t, err, "lock_timeout, which is 1s", "public.t")
 }
 
+func TestViewThatStaysLockedFailsTheDumpAndLeavesNoSession(t *testing.T) {
+	f := newFixture(t, 18, oneRow+"; CREATE MATERIALIZED VIEW m AS TABLE t")
+	_, err := f.pg.Connect(t, f.Database).Exec(t.Context(), "BEGIN; REFRESH MATERIALIZED VIEW m")
+	must(t, err)
+	f.LockTimeout = "1s"
+	_, err = f.TryBackUp(t.Context(), f.source(t))
+	enginetest.WantError(t, err, "public.m stayed locked for longer than lock_timeout, which is 1s")
+	testenv.Eventually(t, "the dump's session to end", func() bool {
+		return f.pg.Query(t, f.Database, "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'm'::regclass") == "0"
+	})
+}
+
 func TestRowsThatTheRoleCannotSeeFailTheDump(t *testing.T) {
 	for sql, want := range map[string]string{
 		"": "permission denied for table t",

@@ -103,5 +103,8 @@ func (s server) command(ctx context.Context, path string, args ...string) *engin
 	return &engine.Command{Context: ctx, Pod: s.pod, Path: path, Args: args, Env: env, Secret: s.password, Censor: withoutRows}
 }
 
+// keepalives find a server that has vanished in two minutes, and not in the system's two hours. libpq has no variables for them.
+const keepalives = " keepalives_idle=60 keepalives_interval=10 keepalives_count=6"
+
 // databaseArgument keeps a name with "=" in it from being read as connection settings.
-func databaseArgument(name string) string { return "--dbname=" + setting("dbname", name) }
+func databaseArgument(name string) string { return "--dbname=" + setting("dbname", name) + keepalives }
