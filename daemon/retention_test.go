@@ -67,6 +67,41 @@ func TestRunnerWhoseClockJumpsAheadAgesNothingOut(t *testing.T) {
 	f.at(year(2099), func() { f.expectKept(append(ids, f.hourly(2)...)...) })
 }
 
+func TestBackupsOfAClockThatJumpedAheadDisplaceNone(t *testing.T) {
+	var ids []string
+	f := fixtureAt(t, year(2027), func(f *fixture) {
+		f.schedule("hourly", keepLast(1))
+		ids = f.hourly(1)
+	})
+	f.at(year(2099), func() { f.expectKept(ids[0], f.hourly(2)[1]) })
+	f.at(year(2028), func() { f.expect(f.latest() == ids[0], "the latest is %s", f.latest()) })
+}
+
+func TestOutageOfDaysAgesNothingOut(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		f.schedule("hourly", func(s *spec.Schedule) { s.Retention = &spec.Retention{Within: "7d"} })
+		ids := f.hourly(3)
+		pass(10 * day)
+		f.expectKept(append(ids, f.hourly(1)...)...)
+	})
+}
+
+func TestIncludingOtherDataAgesNothingOut(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		backUp := func(include ...string) string {
+			declare(f, spec.Source{Name: "app", Runner: "one", Files: &spec.Files{Path: f.path("app"), Include: include}})
+			return f.hourly(1)[0]
+		}
+		f.fill("app/shop", 100)
+		f.fill("app/mail", 100)
+		f.schedule("hourly", keepLast(1))
+		shop := backUp("shop")
+		f.expectKept(shop, backUp("mail"))
+		f.expectKept(shop, backUp("mail", "data"))
+		f.expectKept(backUp())
+	})
+}
+
 func TestEveryTierIsFilledWhenEachRunPrunes(t *testing.T) {
 	t.Parallel()
 	simulate(t, func(f *fixture) {

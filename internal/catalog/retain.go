@@ -54,7 +54,7 @@ func DecideNewest(job declared.Job, policy retention.Policy, artifacts []Artifac
 		var backups []retention.Backup
 		for _, a := range artifacts {
 			if stored := a.CopyAt(d.Location()); stored != nil && stored.Status != Deleting {
-				b := retention.Backup{Time: a.Facts.CreatedAt, Recipients: a.Facts.Recipients, Exempt: exemption(a, *stored, series), Protected: stopped}
+				b := retention.Backup{Time: a.Facts.CreatedAt, Recipients: a.Facts.Recipients, Exempt: exemption(a, *stored, job, series), Protected: stopped}
 				if why := Protection(a.Entry, *stored); why != "" {
 					b.Protected = why
 				}
@@ -68,7 +68,7 @@ func DecideNewest(job declared.Job, policy retention.Policy, artifacts []Artifac
 	return decisions
 }
 
-func exemption(a Artifact, stored Copy, series digest.SHA256) string {
+func exemption(a Artifact, stored Copy, job declared.Job, series digest.SHA256) string {
 	switch {
 	case !a.Proof.Genuine():
 		return "not proven: " + a.Proof.Reason
@@ -76,6 +76,8 @@ func exemption(a Artifact, stored Copy, series digest.SHA256) string {
 		return "adopted"
 	case a.Series != series:
 		return "of an earlier source location or an earlier schedule of this name"
+	case job.IncludesOtherData(a.Facts.Source, a.Facts.SourceRevision):
+		return "made when the source included other data"
 	case a.Suspicion() != "":
 		return "suspect: " + a.Suspicion()
 	case stored.Status != Good:

@@ -114,7 +114,7 @@ func Source(ctx context.Context, w store.Workspace, before, after *spec.Source) 
 }
 
 func costOfMove(ctx context.Context, w store.Workspace, before, after *spec.Source) ([]string, error) {
-	if before == nil || after == nil || before.Place() == after.Place() {
+	if before == nil || after == nil || before.Place() == after.Place() && !after.IncludesOtherData(*before) {
 		return nil, nil
 	}
 	count, err := countArtifacts(ctx, w, spec.Selector{Source: before.Name})
@@ -180,6 +180,9 @@ func costOfRetention(ctx context.Context, w store.Workspace, before, after spec.
 	old, next := before.Policy(), after.Policy()
 	if before.Timezone == after.Timezone {
 		old.Zone = next.Zone
+	}
+	if before.SameAs(after.Timing) && old.Within == next.Within {
+		old.Due = next.Due
 	}
 	if after.Retention == nil || old == next {
 		return nil, nil

@@ -137,6 +137,8 @@ type Job struct {
 	Recipients     []keys.Recipient
 	// Generation grows whenever one of these declarations changes.
 	Generation int
+
+	sources Records[spec.Source]
 }
 
 // Job resolves a schedule. It never drops a recipient or destination: a
@@ -149,7 +151,7 @@ func (s Set) Job(schedule string) (job Job, err error) {
 	if job.Source, err = s.Sources.Find(job.Schedule.Source); err != nil {
 		return job, err
 	}
-	job.SourceRevision = s.Sources[job.Source.Name].Revision()
+	job.SourceRevision, job.sources = s.Sources[job.Source.Name].Revision(), s.Sources
 	// The schedule's revision outweighs the rest, whose sum can fall when it names other ones.
 	job.Generation = job.Record.Revision()<<24 + job.SourceRevision
 	if _, err := s.Runners.Find(job.Source.Runner); err != nil {
@@ -209,4 +211,10 @@ func CheckRecipients(ctx context.Context, w store.Workspace, s spec.Schedule) er
 // compare: those of one declaration of a schedule, of one source location.
 func (j Job) Series() digest.SHA256 {
 	return digest.Of(fmt.Sprintf("%s %d %s %s", j.Schedule.Name, j.Record.Created().Revision, j.Source.Settings().Engine(), j.Source.Place()))
+}
+
+// IncludesOtherData compares the job's source with a revision that an earlier backup of its Series was made from.
+func (j Job) IncludesOtherData(source string, revision int) bool {
+	earlier, known := j.sources[source].At(revision)
+	return known && j.Source.IncludesOtherData(earlier)
 }

@@ -9,11 +9,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/agecask/terraform-provider-agecask/internal/cadence"
 	"github.com/agecask/terraform-provider-agecask/internal/digest"
 )
 
-// shortestOutage is longer than the pause of a monthly schedule.
-const shortestOutage = 32 * 24 * time.Hour
+const (
+	// shortestOutage is longer than a restart takes.
+	shortestOutage = time.Hour
+	// longestPause is what no schedule leaves between the backups that it keeps, unless a clock was wrong.
+	longestPause = 5 * 366 * 24 * time.Hour
+)
 
 // Policy is a declared retention. The zero Policy keeps everything.
 type Policy struct {
@@ -21,6 +26,13 @@ type Policy struct {
 	Within                                       time.Duration
 	// Zone is where hours, days and weeks begin. Nil is UTC.
 	Zone *time.Location
+	// Due tells an outage from the schedule's own pauses. It is set with Within, and only then.
+	Due cadence.Cadence
+}
+
+// isOutage reports whether a pause skipped a due time, and would age out every backup before it at once.
+func (p Policy) isOutage(from, to time.Time) bool {
+	return p.Within > 0 && to.Sub(from) > max(p.Within, shortestOutage) && !p.Due.Next(p.Due.Next(from)).After(to)
 }
 
 // Backup is one backup of one series, on one destination.
@@ -70,8 +82,8 @@ func Decide(p Policy, backups []Backup) []Verdict {
 	verdicts := make([]Verdict, len(backups))
 	tiers := p.tiers()
 	var counted []Backup
-	// outage is the latest pause that would have aged out every backup before it at once.
-	var outage time.Duration
+	var outage time.Duration // the latest
+	clockJumped := false
 	// served holds the recipients that can open a newer backup which stays.
 	served := map[digest.SHA256]bool{}
 	for i, b := range backups {
@@ -84,10 +96,15 @@ func Decide(p Policy, backups []Backup) []Verdict {
 			keep("no retention is declared")
 			continue
 		}
-		if len(counted) > 0 && outage == 0 {
-			if pause := counted[len(counted)-1].Time.Sub(b.Time); pause > max(p.Within, shortestOutage) {
-				outage = pause
+		if len(counted) > 0 {
+			next := counted[len(counted)-1].Time
+			if outage == 0 && p.isOutage(b.Time, next) {
+				outage = next.Sub(b.Time)
 			}
+			clockJumped = clockJumped || next.Sub(b.Time) > longestPause
+		}
+		if clockJumped {
+			keep("made before a pause of over five years: a clock may have been wrong")
 		}
 		counted = append(counted, b)
 		if len(counted) == 1 {

@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/agecask/terraform-provider-agecask/internal/cadence"
 	"github.com/agecask/terraform-provider-agecask/internal/digest"
 )
 
@@ -26,6 +27,16 @@ func aged(age time.Duration, to string) Backup {
 		b.Recipients = append(b.Recipients, digest.Of(string(letter)))
 	}
 	return b
+}
+
+const nightly = "30 23 * * *"
+
+func within(age time.Duration, cron string) Policy {
+	due, err := cadence.Cron(cron, time.UTC)
+	if err != nil {
+		panic(err)
+	}
+	return Policy{Within: age, Due: due}
 }
 
 func prune(p Policy, backups []Backup) (kept []Backup) {
@@ -86,17 +97,21 @@ func TestWhatStays(t *testing.T) {
 		want    string // K stays, - goes
 	}{
 		"no policy keeps all":             {Policy{Zone: berlin}, daily("a", "a", "a"), "KKK"},
-		"within counts from the newest":   {Policy{Within: 30 * day}, []Backup{aged(45*day, "a"), aged(75*day, "a"), aged(76*day, "a")}, "KK-"},
-		"an outage ages nothing out":      {Policy{Within: 30 * day}, []Backup{aged(0, "a"), aged(45*day, "a"), aged(75*day, "a"), aged(76*day, "a")}, "KKK-"},
-		"ageing goes on after an outage":  {Policy{Within: 30 * day}, []Backup{aged(0, "a"), aged(20*day, "a"), aged(65*day, "a"), aged(76*day, "a")}, "KKK-"},
-		"only one pause is an outage":     {Policy{Within: day}, []Backup{aged(0, "a"), aged(90*day, "a"), aged(180*day, "a")}, "KK-"},
-		"a month is no outage":            {Policy{Within: day}, []Backup{aged(0, "a"), aged(31*day, "a")}, "K-"},
+		"within counts from the newest":   {within(30*day, nightly), []Backup{aged(45*day, "a"), aged(75*day, "a"), aged(76*day, "a")}, "KK-"},
+		"an outage ages nothing out":      {within(30*day, nightly), []Backup{aged(0, "a"), aged(45*day, "a"), aged(75*day, "a"), aged(76*day, "a")}, "KKK-"},
+		"ageing goes on after an outage":  {within(30*day, nightly), []Backup{aged(0, "a"), aged(20*day, "a"), aged(65*day, "a"), aged(76*day, "a")}, "KKK-"},
+		"only one pause is an outage":     {within(day, nightly), []Backup{aged(0, "a"), aged(90*day, "a"), aged(180*day, "a")}, "KK-"},
+		"a short outage ages nothing out": {within(7*day, nightly), []Backup{aged(0, "a"), aged(10*day, "a"), aged(17*day, "a"), aged(18*day, "a")}, "KKK-"},
+		"a month is no outage if monthly": {within(day, "30 23 2 * *"), []Backup{aged(0, "a"), aged(31*day, "a")}, "K-"},
+		"a weekend is none on weekdays":   {within(day, "30 23 * * 1-5"), []Backup{aged(5*day, "a"), aged(8*day, "a")}, "K-"},
+		"a restart is no outage":          {within(time.Minute, "* * * * *"), []Backup{aged(0, "a"), aged(5*time.Minute, "a")}, "K-"},
+		"a leap of years displaces none":  {Policy{Last: 1}, []Backup{aged(0, "a"), aged(day, "a"), aged(3000*day, "a"), aged(3001*day, "a")}, "K-KK"},
 		"days without a backup are free":  {Policy{Daily: 2}, []Backup{aged(0, "a"), aged(90*day, "a"), aged(91*day, "a")}, "KK-"},
 		"days begin in UTC":               {Policy{Daily: 2}, []Backup{aged(0, "a"), aged(time.Hour, "a"), aged(day, "a")}, "K-K"},
 		"days begin in the zone":          {Policy{Daily: 2, Zone: berlin}, []Backup{aged(0, "a"), aged(time.Hour, "a"), aged(day, "a")}, "KK-"},
 		"a repeated hour is two":          {Policy{Hourly: 2, Zone: berlin}, []Backup{aged(repeatedHour, "a"), aged(repeatedHour+time.Hour, "a"), aged(repeatedHour+2*time.Hour, "a")}, "KK-"},
 		"exempt fills no slot":            {Policy{Last: 1}, []Backup{exempt, aged(day, "a"), aged(2*day, "a")}, "KK-"},
-		"exempt does not move within":     {Policy{Within: day}, []Backup{exempt, aged(9*day, "a"), aged(10*day, "a")}, "KKK"},
+		"exempt does not move within":     {within(day, nightly), []Backup{exempt, aged(9*day, "a"), aged(10*day, "a")}, "KKK"},
 		"protected stays":                 {Policy{Last: 1}, []Backup{aged(0, "a"), protected, aged(2*day, "a")}, "KK-"},
 		"protected fills a slot":          {Policy{Last: 2}, []Backup{aged(0, "a"), protected, aged(2*day, "a")}, "KK-"},
 		"the last to former recipients":   {Policy{Last: 1}, daily("c", "c", "b", "b", "a", "a"), "K-K-K-"},
@@ -116,7 +131,7 @@ func TestWhatStays(t *testing.T) {
 func TestPruningSparesWhatItMustAndIsIdempotent(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		count := func() int { return rapid.IntRange(0, 3).Draw(t, "count") }
-		policy := Policy{count(), count(), count(), count(), count(), count(), time.Duration(count()) * day, nil}
+		policy := Policy{count(), count(), count(), count(), count(), count(), time.Duration(count()) * day, nil, cadence.Every(day, time.Unix(0, 0))}
 		var backups []Backup
 		var age time.Duration
 		for range rapid.IntRange(1, 60).Draw(t, "backups") {

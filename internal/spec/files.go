@@ -24,6 +24,8 @@ func (Files) Engine() EngineName { return "files" }
 // Location implements Settings.
 func (f Files) Location() string { return path.Clean(f.Path) }
 
+func (f Files) includes() [][]string { return [][]string{f.Include} }
+
 // Server implements Settings.
 func (Files) Server() string { return "" }
 

@@ -56,6 +56,8 @@ func (p Postgres) LockLimit() time.Duration { return p.LockTimeout.Or(defaultLoc
 // Location implements Settings. The filters are no part of it, so the shrink check compares across a change of them.
 func (p Postgres) Location() string { return p.Server() + "/" + p.Database }
 
+func (p Postgres) includes() [][]string { return [][]string{p.IncludeSchemas, p.IncludeTables} }
+
 // Server implements Settings.
 func (p Postgres) Server() string {
 	return p.Kubernetes.where(net.JoinHostPort(p.Host, p.PortNumber()))

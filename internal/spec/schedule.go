@@ -75,11 +75,15 @@ func (s Schedule) ShrinkFraction() float64 { return valueOr(s.ShrinkLimit, 0.5) 
 // Policy is the schedule's retention, which keeps everything when none is declared.
 func (s Schedule) Policy() retention.Policy {
 	r := valueOr(s.Retention, Retention{})
-	return retention.Policy{
+	policy := retention.Policy{
 		Last: valueOr(r.Last, 0), Hourly: valueOr(r.Hourly, 0), Daily: valueOr(r.Daily, 0),
 		Weekly: valueOr(r.Weekly, 0), Monthly: valueOr(r.Monthly, 0), Yearly: valueOr(r.Yearly, 0),
 		Within: r.Within.Or(0), Zone: s.zone(),
 	}
+	if policy.Within > 0 {
+		policy.Due = s.Cadence(time.Unix(0, 0), "") // only the spacing matters
+	}
+	return policy
 }
 
 func (t Timing) zone() *time.Location {

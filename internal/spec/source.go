@@ -3,6 +3,7 @@ package spec
 import (
 	"net"
 	"path"
+	"slices"
 	"time"
 )
 
@@ -88,6 +89,18 @@ func (s Source) Place() string {
 		place += " (direct)"
 	}
 	return place
+}
+
+// IncludesOtherData reports whether, at one Place, a list of what to include has both lost and gained entries.
+func (s Source) IncludesOtherData(earlier Source) bool {
+	type choosing interface{ includes() [][]string }
+	now, chooses := s.Settings().(choosing)
+	then, chose := earlier.Settings().(choosing)
+	return chooses && chose && !slices.EqualFunc(now.includes(), then.includes(), func(a, b []string) bool { return holdsAll(a, b) || holdsAll(b, a) })
+}
+
+func holdsAll(list, entries []string) bool {
+	return !slices.ContainsFunc(entries, func(entry string) bool { return !slices.Contains(list, entry) })
 }
 
 // ServerPlace is Place for the source's server.

@@ -33,7 +33,7 @@ func TestSizes(t *testing.T) {
 
 func TestEachRetentionFieldReachesThePolicy(t *testing.T) {
 	got := changed[Schedule](t, `"timezone":"Europe/Berlin"`, `"retention":{"last":1,"hourly":2,"daily":3,"weekly":4,"monthly":5,"yearly":6,"within":"7h"}`).Policy()
-	want := retention.Policy{Last: 1, Hourly: 2, Daily: 3, Weekly: 4, Monthly: 5, Yearly: 6, Within: 7 * time.Hour, Zone: got.Zone}
+	want := retention.Policy{Last: 1, Hourly: 2, Daily: 3, Weekly: 4, Monthly: 5, Yearly: 6, Within: 7 * time.Hour, Zone: got.Zone, Due: got.Due}
 	if got != want || got.Zone.String() != "Europe/Berlin" {
 		t.Errorf("got %+v", got)
 	}
