@@ -168,6 +168,13 @@ func TestSocketAndVanishedFilesAreNoted(t *testing.T) {
 	f.WantNote(f.in("vanishing-dir"), "vanished")
 }
 
+func TestIncludedLinkIsNoted(t *testing.T) {
+	f := newFixture(t, "mkdir release; ln -s release current")
+	f.Include = []string{"current/"}
+	equal(t, "names", names(t, f.copy(t)), "current")
+	f.WantNote(f.in("current"), "not what it leads to")
+}
+
 func TestCancellationStopsTheWalk(t *testing.T) {
 	f := newFixture(t, "touch z")
 	ctx, cancel := context.WithCancel(t.Context())

@@ -244,7 +244,9 @@ func (w *walker) addSymlink(e entry) error {
 		return err
 	}
 	m := member(e, archive.Symlink)
-	m.Link = string(w.buffer[:n])
+	if m.Link = string(w.buffer[:n]); slices.Contains(w.filter.include, e.name) {
+		w.env.Note("include names %q, a link to %q: the link is stored, and not what it leads to", w.path(e), m.Link)
+	}
 	return w.out.Add(m, nil)
 }
 
