@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,9 @@ type TargetURL struct {
 	parameters url.Values
 }
 
+// strayPassword finds one that url.Parse does not: it holds a / ? or #, or is in a parameter's own URL.
+var strayPassword = regexp.MustCompile(`(?s):.*:.*@`)
+
 // Parse refuses a URL with a password.
 func (f URLForm) Parse(text string) (TargetURL, error) {
 	u, err := url.Parse(text)
@@ -42,6 +46,9 @@ func (f URLForm) Parse(text string) (TargetURL, error) {
 	}
 	if _, has := u.User.Password(); has || t.parameters.Has("password") {
 		return TargetURL{}, fmt.Errorf("%w; set %s", spec.ErrPasswordInURL, f.PasswordVariable)
+	}
+	if strayPassword.MatchString(text) {
+		return TargetURL{}, fmt.Errorf("%w; set %s, and write any other @ after a colon as %%40", spec.ErrPasswordInURL, f.PasswordVariable)
 	}
 	if os.Getenv(f.PasswordVariable) != "" {
 		t.Password = &spec.Secret{Env: f.PasswordVariable}
