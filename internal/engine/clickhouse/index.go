@@ -58,7 +58,19 @@ func parseIndex(r io.Reader) (index, error) {
 	if len(x.Files) == 0 || x.UUID == "" || x.Base != "" {
 		return x, errors.New("the backup's " + indexName + " does not describe a whole backup")
 	}
+	for _, f := range x.Files {
+		for _, name := range []string{f.Name, f.object()} {
+			if !staysInside(name) {
+				return x, fmt.Errorf("the backup's %s lists %q, which is not a path inside the backup", indexName, name)
+			}
+		}
+	}
 	return x, nil
+}
+
+// staysInside holds for a name that can follow a prefix in a key, and be one line of a tree's listing.
+func staysInside(name string) bool {
+	return name != "" && name[0] != '/' && !strings.Contains("/"+name+"/", "/../") && !strings.Contains(name, "\n")
 }
 
 func (x index) encode() ([]byte, error) {
