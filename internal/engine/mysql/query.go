@@ -39,12 +39,13 @@ func (s server) CountRows(ctx context.Context, name string) (map[string]int64, e
 	return counts, nil
 }
 
+const maxAnswer = 1 << 20
+
 // firstField reads the client's XML, the one form in which NULL differs from 'NULL'.
 var firstField = regexp.MustCompile(`<field(?: name="[^"]*")?(?: xsi:nil="true" />|>([^<]*)(<?))`)
 
 // Query has the server prepare the statement, which holds it to one and keeps it from the client's commands.
 func (s server) Query(ctx context.Context, name, statement string) (string, error) {
-	const maxAnswer = 1 << 20
 	c, err := s.connect(ctx)
 	if err != nil {
 		return "", err
@@ -58,9 +59,17 @@ func (s server) Query(ctx context.Context, name, statement string) (string, erro
 		}
 		return err
 	})
-	field := firstField.FindSubmatch(head)
-	if err != nil || field == nil {
+	if err != nil {
 		return "", err
+	}
+	return firstValue(head)
+}
+
+// firstValue takes the start of an answer. NULL and no row are both empty.
+func firstValue(head []byte) (string, error) {
+	field := firstField.FindSubmatch(head)
+	if field == nil {
+		return "", nil
 	}
 	if len(field[1]) > 0 && len(field[2]) == 0 {
 		return "", fmt.Errorf("the first value is over %d KiB", maxAnswer>>10)

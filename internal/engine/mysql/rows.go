@@ -97,19 +97,21 @@ func appendRow(sql []byte, columns []column, line []byte) ([]byte, error) {
 	sql = append(sql, '(')
 	more := len(columns) > 0
 	for i := range columns {
-		c, null := &columns[i], false
+		c, null, ok := &columns[i], false, true
 		var value []byte
 		if c.flagged {
 			value, line, more = cutField(line)
-			null = string(value) == "1"
+			null, ok = readFlag(value)
 		}
-		if !more {
+		if !more || !ok {
 			return sql, errNoRow
 		}
 		if value, line, more = cutField(line); i > 0 {
 			sql = append(sql, ',')
 		}
-		sql = c.appendValue(sql, value, null)
+		if sql, ok = c.appendValue(sql, value, null); !ok {
+			return sql, errNoRow
+		}
 	}
 	if more {
 		return sql, errNoRow
@@ -124,26 +126,58 @@ func cutField(line []byte) (field, rest []byte, more bool) {
 	return line, nil, false
 }
 
-func (c *column) appendValue(sql, value []byte, null bool) []byte {
+func readFlag(flag []byte) (null, ok bool) {
+	null = string(flag) == "1"
+	return null, null || string(flag) == "0"
+}
+
+// isOneField holds for what has not run on into the next field or row.
+func isOneField(value []byte) bool {
+	return bytes.IndexByte(value, '\t') < 0 && bytes.IndexByte(value, '\n') < 0
+}
+
+// isBare holds for what can stand in a statement without quotes.
+func isBare(value []byte) bool {
+	for _, c := range value {
+		if (c < '0' || c > '9') && c != '-' && c != '.' && (c < 'A' || c > 'Z') {
+			return false
+		}
+	}
+	return len(value) > 0
+}
+
+func endsInEscape(text []byte) bool {
+	n := len(text)
+	for n > 0 && text[n-1] == '\\' {
+		n--
+	}
+	return (len(text)-n)%2 == 1
+}
+
+// appendValue refuses a value that would not keep to its place in the statement.
+func (c *column) appendValue(sql, value []byte, null bool) (_ []byte, ok bool) {
 	switch null = null || c.printsNull && string(value) == "NULL"; {
 	case null && c.defaults:
-		return append(sql, "DEFAULT"...)
+		return append(sql, "DEFAULT"...), true
 	case null:
-		return append(sql, "NULL"...)
+		return append(sql, "NULL"...), true
 	case c.form == asNumber:
-		return append(sql, value...)
+		return append(sql, value...), isBare(value)
 	case c.form == asBytes:
 		sql = append(sql, "_binary"...)
 	}
 	return appendQuoted(sql, value)
 }
 
-func appendQuoted(sql, value []byte) []byte {
+func appendQuoted(sql, value []byte) (_ []byte, ok bool) {
 	sql = append(sql, '\'')
 	for {
 		i := bytes.IndexByte(value, '\'')
 		if i < 0 {
-			return append(append(sql, value...), '\'')
+			return append(append(sql, value...), '\''), !endsInEscape(value)
+		}
+		if endsInEscape(value[:i]) {
+			return sql, false
 		}
 		sql, value = append(append(sql, value[:i]...), `\'`...), value[i+1:]
 	}
@@ -157,12 +191,15 @@ func (w *rowWriter) copyLongRow(t *table, insert string) error {
 	sql, pieces := []byte(insert+"("), 0
 	for i := range t.columns {
 		c, null, end := &t.columns[i], false, byte('\t')
+		var ok bool
 		if c.flagged {
 			flag, _, err := w.peekThrough(end)
 			if err != nil {
 				return err
 			}
-			null = string(flag) == "1"
+			if null, ok = readFlag(flag); !ok {
+				return errNoRow
+			}
 			w.skip(len(flag) + 1)
 		}
 		if i == len(t.columns)-1 {
@@ -176,7 +213,9 @@ func (w *rowWriter) copyLongRow(t *table, insert string) error {
 			sql = append(sql, ',')
 		}
 		if whole && len(value) <= inlineSize {
-			sql = c.appendValue(sql, value, null)
+			if sql, ok = c.appendValue(sql, value, null); !ok || !isOneField(value) {
+				return errNoRow
+			}
 			w.skip(len(value) + 1)
 			continue
 		}
@@ -200,12 +239,17 @@ func (w *rowWriter) copyPieces(c *column, end byte, count *int) (string, error) 
 		}
 		taken := len(piece) + 1
 		if last = whole; !last { // an escape stays in one piece
-			taken = len(piece) - (len(piece)-len(bytes.TrimRight(piece, `\`)))%2
+			if taken = len(piece); endsInEscape(piece) {
+				taken--
+			}
 			piece = piece[:taken]
 		}
 		*count++
 		names = append(names, fmt.Sprint("@piece", *count))
-		w.pending = appendQuoted(fmt.Appendf(w.pending, "%s%d = _binary", pieceStatement, *count), piece)
+		var ok bool
+		if w.pending, ok = appendQuoted(fmt.Appendf(w.pending, "%s%d = _binary", pieceStatement, *count), piece); !ok || !isOneField(piece) {
+			return "", errNoRow
+		}
 		if err := w.flush(); err != nil {
 			return "", err
 		}
