@@ -3,8 +3,10 @@ package archive
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"strings"
 	"testing"
 )
@@ -50,4 +52,62 @@ func FuzzAnAcceptedSidecarNamesItsOwnPlace(f *testing.F) {
 			}
 		}
 	})
+}
+
+// Both inputs are members, one a line, with a colon between name and contents.
+func FuzzTreesAndDumpsAreWholeOrRefused(f *testing.F) {
+	const one, two = "dump/000000000001:ab\n", "dump/000000000002:\n"
+	f.Add(one+two, one+two+"planted:x", uint(9999))
+	f.Add(one+two, one, uint(1024))
+	f.Add(two+one, one+two, uint(513))
+	f.Add("a:x\nb c:yy\n", "a|2 b c:x\n:yy", uint(0))
+	f.Fuzz(func(t *testing.T, written, found string, cut uint) {
+		wantTreeHeld(t, sizesOf(written, "|"), sizesOf(found, "\n"), found)
+		wantDumpWhole(t, written, cut)
+	})
+}
+
+// sizesOf puts bar for each | in a name. Only what others add to a tree can have a line break there.
+func sizesOf(members, bar string) map[string]int64 {
+	sizes := map[string]int64{}
+	for line := range strings.Lines(members) {
+		name, content, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":")
+		sizes[strings.ReplaceAll(name, "|", bar)] = int64(len(content))
+	}
+	return sizes
+}
+
+func wantTreeHeld(t *testing.T, signed, found map[string]int64, forged string) {
+	tree, listing := DescribeTree(signed)
+	repaired := maps.Clone(found)
+	maps.Copy(repaired, signed)
+	must(t, tree.Check(repaired, func() ([]byte, error) { return listing, nil }))
+	if !maps.Equal(found, repaired) {
+		_, fitting := DescribeTree(found)
+		for _, stored := range [][]byte{listing, fitting, []byte(forged)} {
+			wantDamaged(t, tree.Check(found, func() ([]byte, error) { return stored, nil }))
+		}
+	}
+}
+
+func wantDumpWhole(t *testing.T, members string, cut uint) {
+	var stream, want bytes.Buffer
+	w, inOrder, piece := tar.NewWriter(&stream), true, int64(0)
+	for line := range strings.Lines(members) {
+		name, content, _ := strings.Cut(line, ":")
+		if strings.HasSuffix(dataDir+name, "/") || w.WriteHeader(&tar.Header{Name: dataDir + name, Size: int64(len(content))}) != nil {
+			return
+		}
+		_, err := io.WriteString(io.MultiWriter(w, &want), content)
+		must(t, err)
+		piece++
+		inOrder = inOrder && name == dumpPieceName(piece)
+	}
+	must(t, errors.Join(w.WriteHeader(&tar.Header{Name: indexName}), w.Flush()))
+	for _, size := range []int{stream.Len(), int(cut % uint(stream.Len()))} {
+		got, err := io.ReadAll((&Reader{tar: tar.NewReader(bytes.NewReader(stream.Bytes()[:size]))}).Dump())
+		if whole := inOrder && size == stream.Len(); whole != (err == nil) || whole && !bytes.Equal(got, want.Bytes()) {
+			t.Errorf("%d of %d bytes gave %q, %v", size, stream.Len(), got, err)
+		}
+	}
 }

@@ -96,6 +96,9 @@ func scanIndex(index io.Reader, onMember func(memberInfo) error, onBlock func(bl
 			return fmt.Errorf("line %d of the index is malformed", number)
 		}
 	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("a line of the index is over the limit of %d MiB", maxIndexLine>>20)
+	}
 	return lines.Err()
 }
 

@@ -32,7 +32,7 @@ func (c Contents) Direct() bool { return c.Tree != Tree{} }
 // StoredSize is the bytes that one copy takes.
 func (c Contents) StoredSize() int64 { return c.Size + c.Tree.Size }
 
-// DescribeTree takes the objects' sizes by name.
+// DescribeTree takes the objects' sizes by name. Only names without a line break may be signed.
 func DescribeTree(sizes map[string]int64) (_ Tree, listing []byte) {
 	tree := Tree{Objects: int64(len(sizes))}
 	for _, name := range slices.Sorted(maps.Keys(sizes)) {
