@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -37,6 +38,9 @@ SET time_zone = @zone, sql_mode = @mode, foreign_key_checks = @keys, unique_chec
 `
 
 const lockHint = "SHOW PROCESSLIST shows the sessions, and lock_timeout sets the wait"
+
+// brokenConnection includes what MariaDB's client calls an error of TLS.
+var brokenConnection = regexp.MustCompile(`ERROR 20(06|13|26) `)
 
 var errTablesChanged = errors.New("tables were created, altered or dropped as the backup began")
 
@@ -103,6 +107,8 @@ func (c connection) dumpSnapshot(ctx context.Context, dumper tool, tables []*tab
 		return fmt.Errorf("lock timeout: waited %s for a table that another session has locked; %s", c.LockLimit(), lockHint)
 	case failed("1146"), failed("1213"), failed("1412"): // no such table, a deadlock, a newer definition
 		return fmt.Errorf("%w: %w", errTablesChanged, err)
+	case err != nil && locked && brokenConnection.MatchString(err.Error()):
+		return fmt.Errorf("the connection to %s was lost during the dump: %w", c.Server(), err)
 	case err != nil:
 		return err
 	case !finished:

@@ -47,7 +47,7 @@ func TestTableIsLockedUntilItIsReadAndTheSnapshotOutlastsThat(t *testing.T) {
 func TestReadThatIsKilledHalfwayFails(t *testing.T) {
 	onBoth(t, func(t *testing.T, db testenv.MySQLServer) {
 		f := newFixture(t, db, longTable)
-		for kill, cause := range map[string]string{"KILL QUERY ": "ERROR", "KILL CONNECTION ": "ERROR 20"} {
+		for kill, cause := range map[string]string{"KILL QUERY ": "ERROR", "KILL CONNECTION ": "was lost during the dump"} {
 			enginetest.WantError(t, f.dumpTo(&interruption{at: "INSERT INTO `z`", then: func() {
 				f.query("", kill+f.query("", "SELECT MAX(id) FROM information_schema.PROCESSLIST WHERE db = '$db' AND info LIKE '%FROM ~z~'"))
 			}}), "failed", cause)
