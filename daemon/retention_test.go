@@ -10,6 +10,7 @@ import (
 
 	"github.com/agecask/terraform-provider-agecask/internal/audit"
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
+	"github.com/agecask/terraform-provider-agecask/internal/change"
 	"github.com/agecask/terraform-provider-agecask/internal/keys"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
@@ -88,17 +89,23 @@ func TestOutageOfDaysAgesNothingOut(t *testing.T) {
 
 func TestIncludingOtherDataAgesNothingOut(t *testing.T) {
 	simulate(t, func(f *fixture) {
-		backUp := func(include ...string) string {
-			declare(f, spec.Source{Name: "app", Runner: "one", Files: &spec.Files{Path: f.path("app"), Include: include}})
+		var before *spec.Source
+		backUp := func(warning string, include ...string) string {
+			after := spec.Source{Name: "app", Runner: "one", Files: &spec.Files{Path: f.path("app"), Include: include}}
+			warnings, err := change.Source(ctx, f.w, before, &after)
+			said := strings.Join(warnings, " ")
+			f.expect(err == nil && strings.Contains(said, warning) && (said == "") == (warning == ""), "for %q the plan says %q, %v", include, said, err)
+			declare(f, after)
+			before = &after
 			return f.hourly(1)[0]
 		}
 		f.fill("app/shop", 100)
 		f.fill("app/mail", 100)
 		f.schedule("hourly", keepLast(1))
-		shop := backUp("shop")
-		f.expectKept(shop, backUp("mail"))
-		f.expectKept(shop, backUp("mail", "data"))
-		f.expectKept(backUp())
+		shop := backUp("", "shop")
+		f.expectKept(shop, backUp("1 of its backups hold. They stay restorable, and leave retention", "mail"))
+		f.expectKept(shop, backUp("", "mail", "data"))
+		f.expectKept(backUp("1 of its earlier backups hold. They return to retention"))
 	})
 }
 

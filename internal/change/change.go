@@ -114,8 +114,11 @@ func Source(ctx context.Context, w store.Workspace, before, after *spec.Source) 
 }
 
 func costOfMove(ctx context.Context, w store.Workspace, before, after *spec.Source) ([]string, error) {
-	if before == nil || after == nil || before.Place() == after.Place() && !after.IncludesOtherData(*before) {
+	if before == nil || after == nil {
 		return nil, nil
+	}
+	if before.Place() == after.Place() {
+		return costOfIncludes(ctx, w, *before, *after)
 	}
 	count, err := countArtifacts(ctx, w, spec.Selector{Source: before.Name})
 	if count == 0 {
