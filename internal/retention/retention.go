@@ -14,10 +14,11 @@ import (
 )
 
 const (
-	// shortestOutage is longer than a restart takes.
+	// shortestOutage is longer than a restart takes, and sureOutage than the pause of a monthly schedule.
 	shortestOutage = time.Hour
-	// longestPause is what no schedule leaves between the backups that it keeps, unless a clock was wrong.
-	longestPause = 5 * 366 * 24 * time.Hour
+	sureOutage     = 32 * 24 * time.Hour
+	// longestPause is what no schedule or hold leaves between the backups that stay, unless a clock was wrong.
+	longestPause = 10 * 366 * 24 * time.Hour
 )
 
 // Policy is a declared retention. The zero Policy keeps everything.
@@ -30,9 +31,14 @@ type Policy struct {
 	Due cadence.Cadence
 }
 
-// isOutage reports whether a pause skipped a due time, and would age out every backup before it at once.
+// isOutage reports whether a pause is not the schedule's own, and would age out every backup before it at once.
 func (p Policy) isOutage(from, to time.Time) bool {
-	return p.Within > 0 && to.Sub(from) > max(p.Within, shortestOutage) && !p.Due.Next(p.Due.Next(from)).After(to)
+	pause := to.Sub(from)
+	if p.Within == 0 || pause <= max(p.Within, shortestOutage) {
+		return false
+	}
+	skippedOne := !p.Due.Next(p.Due.Next(from)).After(to)
+	return skippedOne || pause > sureOutage
 }
 
 // Backup is one backup of one series, on one destination.
@@ -104,7 +110,7 @@ func Decide(p Policy, backups []Backup) []Verdict {
 			clockJumped = clockJumped || next.Sub(b.Time) > longestPause
 		}
 		if clockJumped {
-			keep("made before a pause of over five years: a clock may have been wrong")
+			keep("made before a pause of over ten years: a clock may have been wrong")
 		}
 		counted = append(counted, b)
 		if len(counted) == 1 {
