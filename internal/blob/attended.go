@@ -76,6 +76,6 @@ func (b *attendedBody) Read(p []byte) (int, error) {
 
 // Close does not wait: the file was only read, and its mount may be dead.
 func (b *attendedBody) Close() error {
-	go b.body.Close()
+	go func() { _ = b.body.Close() }()
 	return nil
 }

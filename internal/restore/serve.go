@@ -186,7 +186,7 @@ var endings = map[audit.Type]review.Status{
 // reached the trail, if one did. It is never run again.
 func ReportDead(ctx context.Context, p *runner.Process, receipt review.Receipt) (review.Receipt, error) {
 	last, err := audit.LastOfRestore(ctx, p.Workspace, receipt.Review.Target.Runner, receipt.ID, receipt.StartedAt)
-	if err != nil {
+	if err != nil && !receipt.Review.Options.AllowUnaudited {
 		return receipt, err
 	}
 	status, recorded := endings[last.Type]
