@@ -23,8 +23,8 @@ type Address struct {
 // ParseAddress reads a URL, and libpq's variables and password file. No error shows a password.
 func ParseAddress(text string) (Address, error) {
 	u, err := url.Parse(text)
-	// An unescaped "/", "?" or "#" in a password moves the rest of it to where it would be shown.
-	if err != nil || strings.Contains(u.EscapedPath()+u.RawQuery, "@") || strings.Contains(text, "#") {
+	// An unescaped "/", "?", "#" or "@" in a password moves the rest of it to where it would be shown.
+	if err != nil || strings.Contains(u.EscapedPath()+u.RawQuery, "@") || strings.Contains(text, "#") || strings.Count(text, "@") > 1 {
 		return Address{}, errors.New("the address is not a URL such as postgres://USER@HOST:PORT/DATABASE; special characters must be percent-encoded")
 	}
 	options, err := url.ParseQuery(u.RawQuery)

@@ -173,12 +173,16 @@ func TestNoPasswordIsShown(t *testing.T) {
 }
 
 func FuzzPasswordStaysHidden(f *testing.F) {
-	for _, seed := range []string{"", "/", "@", "?a=", "1/", "%zz", "@h/", " "} {
+	for _, seed := range []string{"", "/", "@", "?a=", "1/", "%zz", "@h/", " ", "@%00"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, start string) {
 		a, err := ParseAddress("postgres://user:" + start + "hunter2@one:1,two:2/db")
-		if strings.Contains(fmt.Sprint(a.Public, err), "hunter2") || start == "" && !a.HasPassword {
+		shown := fmt.Sprint(a.Public, err)
+		if err == nil { // a failure to connect names these
+			shown += a.Config.ConnConfig.Host + a.Config.ConnConfig.User + a.Config.ConnConfig.Database
+		}
+		if strings.Contains(shown, "hunter2") || start == "" && !a.HasPassword {
 			t.Errorf("got %q, %v", a.Public, err)
 		}
 	})
