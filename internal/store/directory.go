@@ -171,6 +171,8 @@ func (d directory) change(ctx context.Context, key Key, dir string, expected Ver
 	if err := lock(ctx, locked); err != nil {
 		return err
 	}
+	// Closing alone would leave the lock with any child process that is just being started.
+	defer unix.Flock(int(locked.Fd()), unix.LOCK_UN) //nolint:errcheck // closing follows
 	if expected != Any {
 		_, current, err := d.Get(ctx, key)
 		if err != nil && !errors.Is(err, ErrNotFound) {
