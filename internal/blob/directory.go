@@ -18,6 +18,9 @@ import (
 const (
 	partialSuffix = ".partial"
 	writebackStep = 8 << 20
+	// transferStep is the size of one read or write. Linux serves a much larger
+	// read without its read-ahead, page by page, at four times the cost.
+	transferStep = 256 << 10
 )
 
 // directory goes through os.Root, so that a planted link cannot lead out of it. It leaves
@@ -88,7 +91,7 @@ func (d directory) write(ctx context.Context, key string, body io.Reader) error 
 }
 
 func writeDurably(ctx context.Context, f *os.File, body io.Reader) error {
-	buffer := make([]byte, 256<<10)
+	buffer := make([]byte, transferStep)
 	for {
 		// The wrapper hides File.ReadFrom, which would copy in smaller steps.
 		n, err := io.CopyBuffer(struct{ io.Writer }{f}, io.LimitReader(body, writebackStep), buffer)
@@ -132,6 +135,13 @@ func (d directory) read(key string, offset, length int64) (io.ReadCloser, error)
 type fileRange struct {
 	*io.SectionReader
 	file *os.File
+}
+
+func (r fileRange) Read(p []byte) (read int, err error) {
+	for n := 0; read < len(p) && err == nil; read += n {
+		n, err = r.SectionReader.Read(p[read:min(read+transferStep, len(p))])
+	}
+	return read, err
 }
 
 func (r fileRange) Close() error {
