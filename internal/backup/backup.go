@@ -100,8 +100,7 @@ func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error
 			return err
 		}
 	}
-	paths := job.Source.Needs().Paths
-	dump, err := fsys.Attend(ctx, paths, func() (engine.Dump, error) { return source.Prepare(ctx) })
+	dump, err := runner.Prepare(ctx, job.Source, source)
 	if err != nil {
 		return err
 	}
@@ -135,7 +134,7 @@ func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error
 	}
 	var contents archive.Contents
 	err = r.upload(ctx, dump.Estimate, func(dst io.Writer) (err error) {
-		contents, err = fsys.Attend(ctx, paths, func() (archive.Contents, error) {
+		contents, err = fsys.Attend(ctx, job.Source.Needs().Paths, func() (archive.Contents, error) {
 			return archive.Write(limited(ctx, dst, job.Schedule), options, func(w *archive.Writer) error { return dump.Write(ctx, w) })
 		})
 		return err

@@ -95,6 +95,9 @@ func (r *run) drill(ctx context.Context, job declared.DrillJob, env engine.Env) 
 	if err != nil {
 		return err
 	}
+	if _, err := runner.Fingerprint(ctx, job.Target, target); err != nil { // on a dead mount, the load would wait for ever
+		return err
+	}
 	querier, hasTables := target.(engine.Querier)
 	if !hasTables && len(job.Drill.Checks) > 0 {
 		return fmt.Errorf("the engine %s has no tables to query; remove the check blocks", a.Facts.Engine)

@@ -11,7 +11,6 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
-	"github.com/agecask/terraform-provider-agecask/internal/fsys"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/review"
 	"github.com/agecask/terraform-provider-agecask/internal/runner"
@@ -167,7 +166,7 @@ func (s *served) reachTarget(ctx context.Context, source spec.Source, env engine
 	if err != nil {
 		return nil, err
 	}
-	fingerprint, err := fsys.Attend(ctx, source.Needs().Paths, func() (string, error) { return target.Fingerprint(ctx) })
+	fingerprint, err := runner.Fingerprint(ctx, source, target)
 	if err != nil {
 		return nil, err
 	}
