@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,27 +35,33 @@ func startStream(ctx context.Context, t *target, estimate func() int64) stream {
 
 // fanOut writes the same bytes to each stream that still takes them.
 type fanOut struct {
-	open     []stream
+	streams  []stream
 	patience func() time.Duration
 }
 
 func (f *fanOut) Write(p []byte) (int, error) {
-	for i := 0; i < len(f.open); {
-		if f.writeTo(f.open[i], p) == nil {
-			i++
-		} else {
-			f.open[i].dropped.Store(true)
-			f.open = slices.Delete(f.open, i, i+1)
+	for _, s := range f.streams {
+		if !s.dropped.Load() && f.writeTo(s, p) != nil {
+			s.dropped.Store(true)
 		}
 	}
-	if len(f.open) == 0 {
+	if f.open() == 0 {
 		return 0, errAllFailed
 	}
 	return len(p), nil
 }
 
+func (f *fanOut) open() (count int) {
+	for _, s := range f.streams {
+		if !s.dropped.Load() {
+			count++
+		}
+	}
+	return count
+}
+
 func (f *fanOut) writeTo(s stream, p []byte) error {
-	if len(f.open) > 1 {
+	if f.open() > 1 {
 		defer time.AfterFunc(f.patience(), func() { s.cancel(errStalled) }).Stop()
 	}
 	_, err := s.pipe.Write(p)
@@ -75,7 +80,7 @@ func (r *run) upload(ctx context.Context, estimate func() int64, produce func(io
 	if len(efforts) == 0 {
 		return r.failures()
 	}
-	out := &fanOut{open: slices.Clone(streams), patience: r.patience}
+	out := &fanOut{streams: streams, patience: r.patience}
 	produceErr := produce(out)
 	for _, s := range streams {
 		switch {
@@ -86,7 +91,7 @@ func (r *run) upload(ctx context.Context, estimate func() int64, produce func(io
 			s.pipe.Close()
 		}
 	}
-	someOpen := slices.ContainsFunc(streams, func(s stream) bool { return !s.dropped.Load() })
+	someOpen := out.open() > 0
 	err := r.await(efforts)
 	if produceErr != nil && someOpen {
 		return produceErr
