@@ -102,6 +102,7 @@ func TestIncludingOtherDataAgesNothingOut(t *testing.T) {
 		f.fill("app/shop", 100)
 		f.fill("app/mail", 100)
 		f.schedule("hourly", keepLast(1))
+		backUp("", "shop/")
 		shop := backUp("", "shop")
 		f.expectKept(shop, backUp("1 of its backups hold. They stay restorable, and leave retention", "mail"))
 		f.expectKept(shop, backUp("", "mail", "data"))

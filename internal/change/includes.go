@@ -14,10 +14,10 @@ import (
 // costOfIncludes counts the backups that leave retention or return to it, as a source stays in its place.
 func costOfIncludes(ctx context.Context, w store.Workspace, before, after spec.Source) (warnings []string, _ error) {
 	record, err := declared.Get[spec.Source](ctx, w, before.Name)
-	affected := func(r declared.Revision[spec.Source]) bool {
-		return r.Spec != nil && r.Spec.Place() == after.Place() && before.IncludesOtherData(*r.Spec) != after.IncludesOtherData(*r.Spec)
+	affected := func(then spec.Source) bool {
+		return then.Place() == after.Place() && before.IncludesOtherData(then) != after.IncludesOtherData(then)
 	}
-	if err != nil || !slices.ContainsFunc(record.History, affected) {
+	if err != nil || !slices.ContainsFunc(record.History, func(r declared.Revision[spec.Source]) bool { return r.Spec != nil && affected(*r.Spec) }) {
 		return nil, err
 	}
 	artifacts, err := catalog.Open(ctx, w)
@@ -29,7 +29,7 @@ func costOfIncludes(ctx context.Context, w store.Workspace, before, after spec.S
 		switch then, known := record.At(a.Facts.SourceRevision); {
 		case err != nil:
 			return nil, err
-		case !known || !affected(declared.Revision[spec.Source]{Spec: &then}):
+		case !known || !affected(then):
 		case after.IncludesOtherData(then):
 			leaving++
 		default:

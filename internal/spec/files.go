@@ -24,7 +24,16 @@ func (Files) Engine() EngineName { return "files" }
 // Location implements Settings.
 func (f Files) Location() string { return path.Clean(f.Path) }
 
-func (f Files) includes() [][]string { return [][]string{f.Include} }
+func (f Files) includes() [][]string { return [][]string{CleanPatterns(f.Include)} }
+
+// CleanPatterns gives each of include or exclude its one spelling.
+func CleanPatterns(patterns []string) []string {
+	cleaned := make([]string, len(patterns))
+	for i, p := range patterns {
+		cleaned[i] = path.Clean(p)
+	}
+	return cleaned
+}
 
 // Server implements Settings.
 func (Files) Server() string { return "" }

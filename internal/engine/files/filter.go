@@ -1,7 +1,6 @@
 package files
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -18,14 +17,7 @@ type filter struct {
 }
 
 func newFilter(settings spec.Files) filter {
-	clean := func(patterns []string) []string {
-		cleaned := make([]string, len(patterns))
-		for i, p := range patterns {
-			cleaned[i] = path.Clean(p)
-		}
-		return cleaned
-	}
-	return filter{clean(settings.Include), clean(settings.Exclude), make([]bool, len(settings.Include))}
+	return filter{spec.CleanPatterns(settings.Include), spec.CleanPatterns(settings.Exclude), make([]bool, len(settings.Include))}
 }
 
 // matches also takes a pattern literally, for a name with brackets in it.
