@@ -95,7 +95,7 @@ func (r *restore) planNew(ctx context.Context, config restoreConfig, plan tftype
 	}
 	wanted, tokenErr := review.ParseToken(config.Token)
 	switch {
-	case used && tokenErr == nil && first.Overtook(wanted):
+	case used && first.Overtook(wanted):
 		return plan, errOvertaken(first)
 	case used:
 		warnUsed(diags, first)
@@ -136,12 +136,12 @@ func (r *restore) run(ctx context.Context, req resource.CreateRequest, limit tim
 	if err := errors.Join(configErr, planErr, storeErr); err != nil {
 		return receipt, err
 	}
-	wanted, tokenErr := review.ParseToken(config.Token) // a used request id needs none, and Submit refuses an empty one
+	wanted, _ := review.ParseToken(config.Token) // a used request id needs none, and Submit refuses an empty one
 	if receipt, err = review.Submit(ctx, w, config.RequestID, wanted, r.actor); err != nil {
 		return receipt, review.Failure(err, false, "")
 	}
 	// Two reviews of the same second look alike in a plan.
-	if !sameJSON(show(receipt.Review), planned) || tokenErr == nil && receipt.Overtook(wanted) {
+	if !sameJSON(show(receipt.Review), planned) || receipt.Overtook(wanted) {
 		return receipt, errOvertaken(receipt)
 	}
 	if receipt, err = await(ctx, w, receipt, limit); err == nil && receipt.Err() != nil {

@@ -22,9 +22,9 @@ type Request struct {
 	Withdrawn bool `json:"withdrawn,omitzero"`
 }
 
-// Overtook reports whether the request was made, with another review, after the other was.
+// Overtook reports whether the request was made, with another review, after the other was. No request overtakes the zero Review.
 func (r Request) Overtook(other Review) bool {
-	return r.Review.Nonce != other.Nonce && r.RequestedAt.After(other.ReviewedAt)
+	return other.Nonce != "" && r.Review.Nonce != other.Nonce && r.RequestedAt.After(other.ReviewedAt)
 }
 
 // Status is where a restore stands.
