@@ -67,23 +67,27 @@ func (f *fixture) freezeAfter(first, at call) (thaw func()) {
 	return thaw
 }
 
+// serveThroughOutage starts a daemon and then a replica, which lose the store between two times of the fake clock.
+// The replica is the first to reach it again, and finds the other's lease expired.
+func (f *fixture) serveThroughOutage(from, until time.Duration) {
+	otherwise := f.fault
+	for _, back := range []time.Duration{until + 5*time.Second, until} {
+		f.fault = func(c call, proceed func() error) error {
+			if since := time.Since(year(2000)); c.on == theStore && since > from && since < back {
+				return errInjected
+			}
+			return otherwise(c, proceed)
+		}
+		f.serve()
+		pass(time.Second)
+	}
+}
+
 func TestBackupOutlivesAnOutageOfTheStoreBesideAReplica(t *testing.T) {
 	simulate(t, func(f *fixture) {
-		const from, until = 5 * time.Second, 50 * time.Second
 		f.schedule("hourly")
 		uploads := f.gate("main", "Upload", "/hourly/")
-		held := f.fault
-		// The replica is the first to reach the store again, and finds the other's lease expired.
-		for _, back := range []time.Duration{until + 3*time.Second, until} {
-			f.fault = func(c call, proceed func() error) error {
-				if since := time.Since(year(2000)); c.on == theStore && since > from && since < back {
-					return errInjected
-				}
-				return held(c, proceed)
-			}
-			f.serve()
-			pass(time.Second)
-		}
+		f.serveThroughOutage(5*time.Second, 50*time.Second)
 		pass(20 * time.Second)
 		uploads.open()
 		pass(2 * time.Minute)

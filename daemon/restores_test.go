@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/audit"
+	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/review"
 )
 
 func TestRestoreOutlastsAnOutageOfTheStore(t *testing.T) {
@@ -56,5 +59,49 @@ func TestRestoreThatHangsEndsAtTheHostsLimit(t *testing.T) {
 		f.onceFails()
 		receipt := f.receipt("incident")
 		f.expect(strings.Contains(receipt.Error, "longer than 1m, the restore_timeout") && !receipt.Touched, "the receipt is %+v", receipt)
+	})
+}
+
+// An outage leaves a lease as a jump of the clock does: run out, and about to be renewed.
+func TestRestoreIsNotGivenUpWhileItsLeaseIsAboutToBeRenewed(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		const from, until = 14 * time.Minute, 16 * time.Minute
+		f.schedule("often", keepLast(1), every("15m"))
+		f.once()
+		wanted := f.latest()
+		f.must(f.askRestore("slow", wanted))
+		downloads := f.gate("main", "Get", wanted)
+		f.serveThroughOutage(from, until)
+		pass(time.Until(year(2000).Add(until)))
+		awaited := make(chan error, 1)
+		go func() {
+			_, err := review.Await(ctx, f.w, "slow", func(review.Receipt) {})
+			awaited <- err
+		}()
+		pass(time.Minute)
+		f.expectRun(f.lastBackup("often"), queue.Succeeded, `in use by restore "slow"`)
+		downloads.open()
+		f.must(errors.Join(<-awaited, f.receipt("slow").Err()))
+	})
+}
+
+func TestWaitingForARestoreEndsWhenItsDaemonStaysSilent(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		f.schedule("daily", every("1d"))
+		f.once()
+		f.must(f.askRestore("slow", f.latest()))
+		downloads := f.gate("main", "Get", ".age")
+		defer downloads.open()
+		held := f.fault
+		f.fault = func(c call, proceed func() error) error {
+			if c.is(theStore, "Put", "/process/") {
+				return errInjected
+			}
+			return held(c, proceed)
+		}
+		f.serve()
+		_, err := review.Await(ctx, f.w, "slow", func(review.Receipt) {})
+		waited := time.Since(year(2000))
+		f.expect(err != nil && strings.Contains(err.Error(), "gone silent") && waited >= queue.LeaseTime && waited < 2*queue.LeaseTime, "after %s: %v", waited, err)
 	})
 }

@@ -66,10 +66,37 @@ func (l Lease) Opens(recipients []digest.SHA256) bool {
 	return slices.ContainsFunc(recipients, func(r digest.SHA256) bool { return slices.Contains(l.Identities, r) })
 }
 
+func leaseOf(ctx context.Context, w store.Workspace, process string) (Lease, error) {
+	lease, _, err := store.LoadOrZero[Lease](ctx, w, leasesKey(w).Child(process))
+	return lease, err
+}
+
 // Alive reports whether a process holds its lease.
 func Alive(ctx context.Context, w store.Workspace, process string) (bool, error) {
-	lease, _, err := store.LoadOrZero[Lease](ctx, w, leasesKey(w).Child(process))
+	lease, err := leaseOf(ctx, w, process)
 	return !lease.Expired(), err
+}
+
+// Gone reports whether a process's lease has been ended. One that has only run out
+// may yet be renewed, after an outage of the store or a jump of the clock.
+func Gone(ctx context.Context, w store.Workspace, process string) (bool, error) {
+	lease, err := leaseOf(ctx, w, process)
+	return err == nil && lease.Process == "", err
+}
+
+// Vigil follows one process's lease for a client, whose clock may differ from the runner's.
+type Vigil struct{ expiresAt, changedAt time.Time }
+
+// Silent reports whether the process is gone, or has been seen to leave an expired lease as it is.
+func (v *Vigil) Silent(ctx context.Context, w store.Workspace, process string) (bool, error) {
+	lease, err := leaseOf(ctx, w, process)
+	if err != nil {
+		return false, err
+	}
+	if !lease.ExpiresAt.Equal(v.expiresAt) {
+		v.expiresAt, v.changedAt = lease.ExpiresAt, time.Now()
+	}
+	return lease.Process == "" || lease.Expired() && time.Since(v.changedAt) >= LeaseTime, nil
 }
 
 // Leases returns all leases, expired ones too.

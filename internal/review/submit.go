@@ -72,8 +72,9 @@ func useUp(ctx context.Context, w store.Workspace, r Review, id string) error {
 // expires unclaimed. When ctx ends first, the restore goes on.
 func Await(ctx context.Context, w store.Workspace, id string, onChange func(Receipt)) (Receipt, error) {
 	var last Receipt
+	var vigil queue.Vigil
 	for since := time.Now(); ; {
-		r, err := poll(ctx, w, id)
+		r, err := poll(ctx, w, id, &vigil)
 		if err != nil || r.Ended() {
 			return r, err
 		}
@@ -87,7 +88,7 @@ func Await(ctx context.Context, w store.Workspace, id string, onChange func(Rece
 	}
 }
 
-func poll(ctx context.Context, w store.Workspace, id string) (Receipt, error) {
+func poll(ctx context.Context, w store.Workspace, id string, vigil *queue.Vigil) (Receipt, error) {
 	r, found, err := Find(ctx, w, id)
 	switch {
 	case err != nil:
@@ -99,7 +100,7 @@ func poll(ctx context.Context, w store.Workspace, id string) (Receipt, error) {
 	case r.Status != Running:
 		return r, nil
 	}
-	if alive, err := queue.Alive(ctx, w, r.Process); alive || err != nil {
+	if silent, err := vigil.Silent(ctx, w, r.Process); !silent {
 		return r, err
 	}
 	if r, _, err = Find(ctx, w, id); err != nil || r.Ended() {

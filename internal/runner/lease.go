@@ -12,7 +12,7 @@ import (
 const (
 	renewEvery = queue.LeaseTime / 3
 	renewRetry = time.Second
-	// outage is a gap between renewals that shows that the store, or this process, was away.
+	// outage is a gap between renewals that shows that the store or this process was away, or that the clock was set.
 	outage = queue.LeaseTime / 2
 )
 
@@ -22,11 +22,16 @@ type renewals struct {
 	last, waryUntil time.Time
 }
 
+// interrupted goes by both clocks, as leases run out by the wall clock.
+func (r *renewals) interrupted() bool {
+	return max(time.Since(r.last), time.Since(r.last.Round(0)).Abs()) > outage
+}
+
 func (r *renewals) succeeded() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
-	if !r.last.IsZero() && now.Sub(r.last) > outage {
+	if !r.last.IsZero() && r.interrupted() {
 		r.waryUntil = now.Add(renewEvery)
 	}
 	r.last = now
@@ -35,7 +40,7 @@ func (r *renewals) succeeded() {
 func (r *renewals) wary() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return time.Since(r.last) > outage || time.Now().Before(r.waryUntil)
+	return r.interrupted() || time.Now().Before(r.waryUntil)
 }
 
 func (p *Process) renew(ctx context.Context) error {
@@ -62,7 +67,7 @@ func (p *Process) keepLease(ctx context.Context) {
 
 // Others returns which of the other processes hold their lease. It ends the leases
 // that have run out, and those of processes that died on this host, whose work then
-// need not wait. After an outage of the store, all get a moment to renew theirs first.
+// need not wait. After an outage of the store or a jump of the clock, all get a moment to renew theirs first.
 func (p *Process) Others(ctx context.Context) (alive map[string]bool, err error) {
 	leases, err := queue.Leases(ctx, p.Workspace)
 	alive = map[string]bool{}

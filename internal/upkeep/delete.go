@@ -122,7 +122,7 @@ func (k *keeper) markDeleting(ctx context.Context, id, actor string, chosen func
 	}
 	return catalog.Update(ctx, k.Workspace, id, func(e *catalog.Entry) error {
 		for _, pin := range e.Pins {
-			if alive, err := queue.Alive(ctx, k.Workspace, pin.Process); alive || err != nil {
+			if gone, err := queue.Gone(ctx, k.Workspace, pin.Process); !gone {
 				return cmp.Or(err, error(protected("in use by "+pin.Purpose)))
 			}
 		}
