@@ -36,13 +36,21 @@ func (t probe) label() label {
 }
 
 func (t probe) perform(p *performer) error {
-	if t.subject.Kind == spec.KindDestination { // it writes, so once for each revision is enough
-		earlier, err := queue.Probes(p.ctx, p.Workspace, t.subject.Kind, t.subject.Name, t.subject.Revision)
-		if err != nil || slices.ContainsFunc(earlier, func(e queue.Probe) bool { return e.Runner == p.Name() && e.Error == "" }) {
-			return err
-		}
+	prober := upkeep.ProberOf(p.Process, p.set)
+	if t.subject.Kind != spec.KindDestination {
+		return t.publish(p, prober)
 	}
-	result := upkeep.ProberOf(p.Process, p.set).Probe(p.ctx, t.subject)
+	// It writes, so once for each revision is enough.
+	earlier, err := queue.Probes(p.ctx, p.Workspace, t.subject.Kind, t.subject.Name, t.subject.Revision)
+	if err != nil || slices.ContainsFunc(earlier, func(e queue.Probe) bool { return e.Runner == p.Name() && e.Error == "" }) {
+		return err
+	}
+	prober.Alone = true
+	return queue.Alone(p.ctx, p.Workspace, "probe."+p.Name()+"."+t.subject.Name, p.Lease.Process, func(queue.Fence) error { return t.publish(p, prober) })
+}
+
+func (t probe) publish(p *performer, prober upkeep.Prober) error {
+	result := prober.Probe(p.ctx, t.subject)
 	if p.ctx.Err() != nil {
 		return errUnfinished // an interrupted probe has found out nothing
 	}

@@ -178,7 +178,7 @@ func cancelledUploadLeavesNothing(t *testing.T, s subject) {
 }
 
 func probeLeavesNothing(t *testing.T, s subject) {
-	if note, err := Probe(t.Context(), s, spec.Destination{}, "ws"); note != "" || err != nil {
+	if note, err := Probe(t.Context(), s, spec.Destination{}, "ws", "test"); note != "" || err != nil {
 		t.Errorf("got %q, %v", note, err)
 	}
 	wantKeys(t, s, "")

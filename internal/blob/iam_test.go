@@ -98,9 +98,9 @@ func TestExamplePoliciesOnOldVersions(t *testing.T) {
 func TestProbeExplainsTheWriterPolicy(t *testing.T) {
 	settings := testenv.MinIO(t).NewBucket(t, true)
 	writer := limitedTo(t, "writer", *settings)
-	_, err := Probe(t.Context(), writer, spec.Destination{S3: settings}, "ws")
+	_, err := Probe(t.Context(), writer, spec.Destination{S3: settings}, "ws", "test")
 	wantError(t, err, "set read_back = false")
-	note, err := Probe(t.Context(), writer, spec.Destination{S3: settings, ReadBack: new(false)}, "ws")
+	note, err := Probe(t.Context(), writer, spec.Destination{S3: settings, ReadBack: new(false)}, "ws", "test")
 	if err != nil || !strings.Contains(note, "may not delete") {
 		t.Errorf("got %q, %v", note, err)
 	}

@@ -15,19 +15,21 @@ import (
 // probeLock is long enough for a server whose clock is ahead.
 const probeLock = 5 * time.Minute
 
-// Probe writes, reads, compares and deletes random objects below top, in the
-// ways that a backup does. The note says what it had to leave behind.
-func Probe(ctx context.Context, b Bucket, d spec.Destination, top string) (note string, err error) {
+// Probe writes, reads, compares and deletes random objects below top, in the ways that a backup does.
+// The note says what it had to leave behind. It first removes what an interrupted probe of the same name
+// has left, so two of one name may not run at once.
+func Probe(ctx context.Context, b Bucket, d spec.Destination, top, name string) (note string, err error) {
 	data := make([]byte, 64<<10)
 	rand.Read(data)
 	lockUntil := time.Now().Add(probeLock)
-	for _, write := range []func(key string) (string, error){
+	for n, write := range []func(key string) (string, error){
 		func(key string) (string, error) {
 			return b.Upload(ctx, Upload{key, bytes.NewReader(data), func() int64 { return int64(len(data)) }, lockUntil})
 		},
 		func(key string) (string, error) { return b.Put(ctx, key, data, lockUntil) },
 	} {
-		ref := Ref{Key: path.Join(top, ".probe-"+rand.Text())}
+		ref := Ref{Key: path.Join(top, fmt.Sprintf(".probe-%s.%d", name, n+1))}
+		removeLeftover(ctx, b, ref)
 		if ref.Version, err = write(ref.Key); err != nil {
 			return "", err
 		}
@@ -48,6 +50,14 @@ func Probe(ctx context.Context, b Bucket, d spec.Destination, top string) (note 
 		}
 	}
 	return note, nil
+}
+
+// removeLeftover reports nothing: the probe itself finds out what the bucket allows.
+func removeLeftover(ctx context.Context, b Bucket, ref Ref) {
+	_ = b.Abort(ctx, ref.Key)
+	if left, err := b.Stat(ctx, ref); err == nil {
+		_ = b.Delete(ctx, left.Ref)
+	}
 }
 
 func compare(ctx context.Context, b Bucket, ref Ref, want []byte, readable bool) (Object, error) {

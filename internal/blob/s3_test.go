@@ -221,7 +221,7 @@ func TestProbeCatchesAServerThatAltersObjects(t *testing.T) {
 				server.ServeHTTP(w, r)
 			}
 		}))
-		_, err := Probe(t.Context(), b, spec.Destination{}, "ws")
+		_, err := Probe(t.Context(), b, spec.Destination{}, "ws", "test")
 		wantError(t, err, want)
 		wantKeys(t, b, "")
 	}

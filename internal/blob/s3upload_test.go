@@ -219,7 +219,7 @@ func TestBucketWithDefaultRetention(t *testing.T) {
 		server.ServeHTTP(w, r)
 	})
 	b := openBucket(t, settings)
-	note, err := Probe(t.Context(), b, spec.Destination{S3: settings}, "ws")
+	note, err := Probe(t.Context(), b, spec.Destination{S3: settings}, "ws", "test")
 	if err != nil || !strings.Contains(note, "Object Lock") || parts.Load() == 0 {
 		t.Errorf("the probe sent %d parts and said %q, %v", parts.Load(), note, err)
 	}

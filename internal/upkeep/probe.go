@@ -2,6 +2,7 @@ package upkeep
 
 import (
 	"context"
+	"crypto/rand"
 	"slices"
 	"strings"
 	"sync"
@@ -10,7 +11,6 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
-	"github.com/agecask/terraform-provider-agecask/internal/fsys"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/runner"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
@@ -49,11 +49,14 @@ type Prober struct {
 	Set       declared.Set
 	Workspace store.Workspace
 	Runner    string
+	// Alone is set where no other process of the runner probes the same destination at once.
+	// Its objects then have a fixed name, under which the next probe finds what a crash has left.
+	Alone bool
 }
 
 // ProberOf returns a runner's prober.
 func ProberOf(p *runner.Process, set declared.Set) Prober {
-	return Prober{p.Site, set, p.Workspace, p.Name()}
+	return Prober{Site: p.Site, Set: set, Workspace: p.Workspace, Runner: p.Name()}
 }
 
 // Probe fills in the result of one of Subjects.
@@ -81,8 +84,7 @@ func (p Prober) trySource(ctx context.Context, probe *queue.Probe) error {
 		if err != nil {
 			return err
 		}
-		paths := source.Needs().Paths
-		fingerprint, err := fsys.Attend(ctx, paths, func() (string, error) { return e.Fingerprint(ctx) })
+		fingerprint, err := runner.Fingerprint(ctx, source, e)
 		if err != nil {
 			return err
 		}
@@ -98,7 +100,7 @@ func (p Prober) trySource(ctx context.Context, probe *queue.Probe) error {
 		if err := p.Site.CheckHooks(source); err != nil || source.Before != "" { // what is dumped may exist only after that hook
 			return err
 		}
-		_, err = fsys.Attend(ctx, paths, func() (engine.Dump, error) { return e.Prepare(ctx) })
+		_, err = runner.Prepare(ctx, source, e)
 		return err
 	})
 }
@@ -109,9 +111,14 @@ func (p Prober) tryDestination(ctx context.Context, probe *queue.Probe) error {
 		return err
 	}
 	bucket, _, err := p.Site.Mount(ctx, p.Workspace, p.Runner, d)
-	if err == nil {
-		probe.Note, err = blob.Probe(ctx, bucket, d, p.Workspace.Name)
+	if err != nil {
+		return err
 	}
+	name := rand.Text()
+	if p.Alone {
+		name = p.Runner + "." + d.Name
+	}
+	probe.Note, err = blob.Probe(ctx, bucket, d, p.Workspace.Name, name)
 	return err
 }
 
