@@ -8,17 +8,21 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/testenv"
 )
 
+// closeRace is the rounds of a ratio that lies near its target.
+const closeRace = 11
+
 func BenchmarkPostgres(b *testing.B) {
 	w, server := newWorld(b, "terraform"), testenv.Postgres(b, 18)
 	shop := server.NewDatabase(b, "shop", `CREATE TABLE orders AS SELECT n AS id, md5(n::text) AS token, 'customer ' || n % 50000 AS customer,
 		timestamp '2027-01-01' + n * interval '1 second' AS placed, (random() * 1e4)::numeric(9, 2) AS total,
 		repeat('deliver to door ' || n % 97 || '; ', 1 + n % 5) AS note FROM generate_series(1, 3000000) n;
 		ALTER TABLE orders ADD PRIMARY KEY (id)`)
+	server.Query(b, "shop", "VACUUM ANALYZE") // or the server would do it during some contestant's turn
 	w.prependPath(server.Bin)
 	w.env = append(w.env, "PGHOST=127.0.0.1", fmt.Sprint("PGPORT=", server.Port), "PGUSER=admin", "PGPASSWORD="+testenv.Password)
 	w.declare(w.directoryHCL("disk"), postgresHCL("shop", shop), scheduleHCL("shop", "shop", "disk", "paused = true"))
 	b.Run("Backup", func(b *testing.B) {
-		race(b, w, 5, w.backupContestant("shop"), w.script("bare-dump", "pg_dump -Fc -Z0 shop >/dev/null"),
+		race(b, w, closeRace, w.backupContestant("shop"), w.script("bare-dump", "pg_dump -Fc -Z0 shop >/dev/null"),
 			w.script("dump-to-age", fmt.Sprintf("pg_dump -Fc shop | %s -r %s >shop.age", testenv.Tool(b, "age"), w.ops)))
 		b.Logf("the dump has %d MB", w.latest().DataSize/1e6)
 	})
@@ -26,8 +30,9 @@ func BenchmarkPostgres(b *testing.B) {
 		w.TB = b
 		w.run(filepath.Join(server.Bin, "pg_dump"), "-Fc", "-Z0", "--file=shop.dump", "shop").ok()
 		clean := w.script("clean", "dropdb --if-exists copy; psql -qc CHECKPOINT postgres")
-		race(b, w, 5, w.restoreContestant("disk", fmt.Sprintf("postgres://admin@127.0.0.1:%d/copy", server.Port)).after(clean),
-			w.script("pg_restore", "createdb --template=template0 copy; pg_restore --single-transaction --no-owner --no-acl -d copy shop.dump").after(clean))
+		ours := w.restoreContestant("disk", fmt.Sprintf("postgres://admin@127.0.0.1:%d/copy", server.Port))
+		theirs := w.script("pg_restore", "createdb --template=template0 copy; pg_restore --single-transaction --no-owner --no-acl -d copy shop.dump")
+		race(b, w, closeRace, ours.reading(w, "disk/"+w.latest().Copies[0].Key).after(clean), theirs.reading(w, "shop.dump").after(clean))
 	})
 }
 

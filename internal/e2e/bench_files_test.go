@@ -70,7 +70,7 @@ func BenchmarkMixedTree(b *testing.B) {
 		w.run("diff", "-r", "tree", "ours-0").ok()
 	})
 	b.Run("BackupToMinIO", func(b *testing.B) {
-		race(b, w, 5, w.backupContestant("bucket").reading(w, "tree"), w.resticContestant("s3:"+bucket.Endpoint+"/"+bucket.Bucket+"/restic").reading(w, "tree"))
+		race(b, w, closeRace, w.backupContestant("bucket").reading(w, "tree"), w.resticContestant("s3:"+bucket.Endpoint+"/"+bucket.Bucket+"/restic").reading(w, "tree"))
 	})
 	b.Run("TenGigabytes", func(b *testing.B) {
 		w.TB = b

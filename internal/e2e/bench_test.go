@@ -80,7 +80,12 @@ func race(b *testing.B, w *world, rounds int, contestants ...contestant) float64
 		b.ReportMetric(median(busy[i]), c.name+"-cpu-s")
 		b.ReportMetric(peaks[i], c.name+"-MiB")
 		if i > 0 {
-			b.ReportMetric(median(seconds[i])/median(seconds[0]), "x-"+c.name)
+			ratios := make([]float64, rounds) // within a round, as the machine's speed drifts
+			for round := range ratios {
+				ratios[round] = seconds[i][round] / seconds[0][round]
+			}
+			b.ReportMetric(median(ratios), "x-"+c.name)
+			b.Logf("x-%s ranges from %.2f to %.2f", c.name, slices.Min(ratios), slices.Max(ratios))
 		}
 	}
 	return median(seconds[0])
