@@ -40,7 +40,7 @@ race:
 
 soak:
 	@.ci/tools test
-	AGECASK_SOAK=1 go test -timeout 2h -run 'TestTroubleAtAnyCall|TestNoSequenceLoses|TestReplicas|TestAnIdleDaemon' ./daemon ./internal/e2e
+	AGECASK_SOAK=1 go test -timeout 2h -run 'TestTroubleAtAnyCall|TestNoSequenceLoses|TestReplicas|TestAnIdleDaemon|TestAClockThatIsSet' ./daemon ./internal/e2e
 	.ci/fuzz 1m
 
 lint:

@@ -42,6 +42,17 @@ func (f *fixture) expectNoScratch() {
 	}
 }
 
+// expectDrillSucceeds asks for one that has failed, as that is not retried before its time.
+func (f *fixture) expectDrillSucceeds() {
+	f.t.Helper()
+	if f.drillStatus().State != status.OK {
+		f.ask(queue.Request{Kind: queue.Drill, Drill: "proof"})
+		f.once()
+	}
+	a := f.artifact(f.latest())
+	f.expect(!a.RestoredAt.IsZero() && f.drillStatus().State == status.OK, "no drill has succeeded: %+v", f.drillStatus())
+}
+
 func TestDrillFollowsTheFirstBackupAndKeepsItsOwnTime(t *testing.T) {
 	simulate(t, func(f *fixture) {
 		f.schedule("app", every("10h"))
@@ -60,18 +71,13 @@ func TestDrillFollowsTheFirstBackupAndKeepsItsOwnTime(t *testing.T) {
 
 func TestTroubleAtAnyCallOfADrillLeavesNoScratch(t *testing.T) {
 	t.Parallel()
-	sweep(t, "drill", func(f *fixture) func() {
+	sweep(t, "drill", onFakeClock, func(f *fixture) func() {
 		f.schedule("hourly")
 		f.once()
 		f.drill(func(d *spec.Drill) { d.Schedule = "hourly" })
 		return func() {
 			f.expectNoScratch()
-			if f.drillStatus().State != status.OK { // one that failed is not retried before its time
-				f.ask(queue.Request{Kind: queue.Drill, Drill: "proof"})
-				f.once()
-			}
-			a := f.artifact(f.latest())
-			f.expect(!a.RestoredAt.IsZero() && f.drillStatus().State == status.OK, "no drill has succeeded: %+v", f.drillStatus())
+			f.expectDrillSucceeds()
 		}
 	})
 }

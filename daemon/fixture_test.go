@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -46,10 +47,12 @@ type fixture struct {
 	config     host.Config
 	// fault stands between each process that is started from now on, and the store and destinations.
 	fault fault
+	// latestFault is that of the latest process, for a proxy to apply.
+	latestFault *atomic.Pointer[fault]
 }
 
 func newFixture(t *testing.T) *fixture {
-	f := &fixture{t: t, dir: t.TempDir()}
+	f := &fixture{t: t, dir: t.TempDir(), latestFault: new(atomic.Pointer[fault])}
 	directory, err := store.OpenDirectory(f.path("store"))
 	f.must(err)
 	f.w, err = store.Establish(ctx, &queuedWrites{Store: directory}, "default")
@@ -193,6 +196,7 @@ func (f *fixture) process() *runner.Process {
 	log := hclog.New(&hclog.LoggerOptions{Output: f.t.Output(), Level: hclog.Warn, DisableTime: true})
 	p, err := runner.Start(ctx, runner.Options{Workspace: w, Key: f.key, Identities: f.identities, Config: f.config, Log: log, Serving: true})
 	f.must(err)
+	f.latestFault.Store(new(f.fault))
 	if inject := f.fault; inject != nil {
 		faulty.fault.Store(&inject)
 		p.OpenBucket = inject.openBucket

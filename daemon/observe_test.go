@@ -101,6 +101,9 @@ func (f *fixture) expectSound() {
 		f.expect(err == nil && len(records) == 1, "%s has %d records in the trail: %v", a.ID, len(records), err)
 		for _, c := range a.Copies {
 			f.expect(c.Status == catalog.Good, "the copy of %s in %s is %s: %s", a.ID, c.Destination, c.Status, c.Reason)
+			if !filepath.IsAbs(c.Location.URL) {
+				continue
+			}
 			stem := a.Facts.Stem()
 			for key, sum := range map[string]digest.SHA256{stem.Object(): a.Facts.SHA256, stem.Sidecar(): digest.Of(a.Sidecar), stem.Signature(): digest.Of(a.Signature)} {
 				data, err := os.ReadFile(filepath.Join(c.Location.URL, key))
@@ -112,7 +115,9 @@ func (f *fixture) expectSound() {
 	destinations, err := declared.All[spec.Destination](ctx, f.w)
 	f.must(err)
 	for d := range destinations.Current() {
-		got = append(got, f.stored(d.Directory.Path)...)
+		if d.Directory != nil {
+			got = append(got, f.stored(d.Directory.Path)...)
+		}
 	}
 	for _, name := range got {
 		f.expect(slices.Contains(want, name), "%s belongs to no backup", name)

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -191,6 +192,33 @@ func TestAConnectionThatDiesDuringALoadLeavesNoDatabase(t *testing.T) {
 	receipt := f.receipt("cut")
 	f.expect(receipt.Status == review.Failed && strings.Contains(receipt.Error, "connection"), "the restore is %s with %q", receipt.Status, receipt.Error)
 	f.expect(!receipt.Touched && !server.Has(t, into), "%s is left, or the receipt says so: %v", into, receipt.Err())
+}
+
+func TestADatabaseThatNeverAnswersFailsTheRunAtItsTimeout(t *testing.T) {
+	t.Parallel()
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	testenv.Must(t, err)
+	t.Cleanup(func() { _ = silent.Close() })
+	port := silent.Addr().(*net.TCPAddr).Port
+	for name, source := range map[string]spec.Source{
+		"postgres": {Postgres: &spec.Postgres{Host: "127.0.0.1", Port: &port, Database: "shop", User: "admin"}},
+		"mysql":    {MySQL: &spec.MySQL{Host: "127.0.0.1", Port: &port, Database: "shop", User: "admin"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t)
+			f.config.ToolDirs = []string{filepath.Dir(testenv.MariaDB(t).ClientProgram)}
+			f.config.ShutdownGrace = "1s" // for the probe, which waits too
+			source.Name, source.Runner = "shop", "one"
+			declare(f, source)
+			f.schedule("shop", from("shop"), paused, func(s *spec.Schedule) { s.Timeout = "2s" })
+			f.serve()
+			run, err := queue.Await(ctx, f.w, f.askBackup("shop"))
+			f.must(err)
+			f.expectRun(run, queue.Failed, "longer than its timeout")
+			f.expectKept()
+		})
+	}
 }
 
 func TestAToolThatHangsAndIgnoresSignalsEndsAtTheTimeout(t *testing.T) {

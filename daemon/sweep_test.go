@@ -48,26 +48,41 @@ var mishaps = map[string]mishap{
 
 func TestTroubleAtAnyCallIsRecoveredFrom(t *testing.T) {
 	t.Parallel()
-	sweep(t, "backup and prune", backUpAndPrune)
-	sweep(t, "copy", makeLackingCopy)
-	sweep(t, "restore", restoreOnce)
+	sweep(t, "backup and prune", onFakeClock, backUpAndPrune)
+	sweep(t, "copy", onFakeClock, makeLackingCopy)
+	sweep(t, "restore", onFakeClock, restoreOnce)
 }
 
+// setting is where a sweep's work is done.
+type setting struct {
+	run func(*testing.T, func(*fixture))
+	// thinning makes the sample so many times smaller.
+	thinning int
+	// death is the error of every call of a process that has crashed.
+	death error
+}
+
+var (
+	onFakeClock = setting{simulate, 1, errInjected}
+	// onRealClock is for work with servers. Its death is one that no write is retried after, which would take a minute.
+	onRealClock = setting{func(t *testing.T, test func(*fixture)) { test(newFixture(t)) }, 2, queue.ErrLeaseLost}
+)
+
 // sweep has each mishap at every call in turn in a soak. Otherwise it is at every write of a backup, and at a seeded sample of the rest.
-func sweep(t *testing.T, workName string, w work) {
+func sweep(t *testing.T, workName string, in setting, w work) {
 	for troubleName, trouble := range mishaps {
 		t.Run(workName+"/"+troubleName, func(t *testing.T) {
 			t.Parallel()
-			random, stride := rand.New(rand.NewPCG(1, 2)), 3
+			random, stride := rand.New(rand.NewPCG(1, 2)), 3*in.thinning
 			if testenv.Soaking() || trouble.writesOnly && workName == "backup and prune" {
 				stride = 1
 			} else if !trouble.writesOnly {
-				stride = 12
+				stride *= 4
 			}
 			n, reached := 1, true
 			for ; reached && !t.Failed(); n += 1 + random.IntN(2*stride-1) {
 				t.Run(strconv.Itoa(n), func(t *testing.T) {
-					simulate(t, func(f *fixture) { reached = f.suffer(w, trouble, int32(n)) })
+					in.run(t, func(f *fixture) { reached = f.suffer(w, trouble, int32(n), in.death) })
 				})
 			}
 			if n < 10 && !t.Failed() {
@@ -78,7 +93,7 @@ func sweep(t *testing.T, workName string, w work) {
 }
 
 // suffer reports whether the work took n calls.
-func (f *fixture) suffer(w work, trouble mishap, n int32) bool {
+func (f *fixture) suffer(w work, trouble mishap, n int32, death error) bool {
 	check := w(f)
 	var calls atomic.Int32
 	f.fault = func(c call, proceed func() error) error {
@@ -87,18 +102,19 @@ func (f *fixture) suffer(w work, trouble mishap, n int32) bool {
 			return trouble.befall(f, c, proceed)
 		}
 		if trouble.lasts && calls.Load() >= n {
-			return errInjected
+			return death
 		}
 		return proceed()
 	}
 	_ = f.tryOnce() // what counts is what it leaves
-	f.expectNoFalseBackup()
 	f.fault = nil
+	f.latestFault.Store(new(fault))
+	f.expectNoFalseBackup()
 	f.once()
 	check()
 	f.expectSound()
-	report := f.status()
-	f.expect(len(report.Problems)+len(report.Notices) == 0, "status still says: %v %v", report.Problems, report.Notices)
+	report := f.status() // a shared server has other tests' databases, which no schedule covers
+	f.expect(len(report.Problems) == 0 && len(report.Notices) == len(report.Uncovered), "status still says: %v %v", report.Problems, report.Notices)
 	trail, err := crosscheck.Verify(ctx, f.w, blob.Open)
 	f.expect(err == nil && len(trail.Findings) == 0, "the trail does not hold: %v %v", trail.Findings, err)
 	for _, pattern := range []string{"staging/*/process-*", ".agecask-partial-*"} {
@@ -111,7 +127,10 @@ func (f *fixture) suffer(w work, trouble mishap, n int32) bool {
 // expectNoFalseBackup holds even before recovery.
 func (f *fixture) expectNoFalseBackup() {
 	f.t.Helper()
-	_, err := os.Stat(f.object("main", f.latest()))
+	latest := f.artifact(f.latest())
+	bucket, err := blob.Open(ctx, f.job(latest.Facts.Schedule).Destinations[0])
+	f.must(err)
+	_, err = bucket.Stat(ctx, blob.Ref{Key: latest.Facts.Key})
 	f.must(err)
 	sidecars, err := filepath.Glob(f.path("*/default/hourly/*.json"))
 	f.expect(err == nil && len(sidecars) > 0, "no sidecar is left")

@@ -12,7 +12,6 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -111,19 +110,6 @@ func (w *world) sees(where string, read func() string, phrases ...string) {
 	}
 }
 
-// cramped starts the daemon of "main" where the directory "disk" is a file system of 1 MiB.
-func (w *world) cramped() *process {
-	must(w, os.Mkdir(w.path("disk"), 0o700))
-	mount := []string{"--user", "--map-root-user", "--mount", "sh", "-ec", `mount -t tmpfs -o size=1m tmpfs disk; exec "$@"`, "sh"}
-	trial := exec.Command("unshare", append(mount, "true")...)
-	if trial.Dir = w.dir; trial.Run() != nil {
-		testenv.Missing(w, "a user namespace to mount a small file system in")
-	}
-	p := w.run("unshare", append(mount, filepath.Join(w.bin, "agecask"), "daemon", "--key=runner.key")...)
-	w.await(p, "daemon started")
-	return p
-}
-
 func TestEachTroubleShowsEverywhere(t *testing.T) {
 	w := inTerraform(t)
 	server, role := testenv.Postgres(t, 18), testenv.UniqueName("reader")
@@ -146,7 +132,7 @@ func TestEachTroubleShowsEverywhere(t *testing.T) {
 	prometheus := testenv.Prometheus(t, strings.TrimPrefix(watcher.url, "http://"), watcher.token)
 	alerts := func() string { text, _ := prometheus.Alerts(); return text }
 	page := func() string { return watcher.get("/", "") }
-	worker := w.cramped()
+	worker := w.cramp("disk", "size=1m").agecask("daemon", "--key=runner.key")
 	w.sees("the metrics", watcher.metrics, `agecask_runs_total{schedule="app",status="succeeded",workspace="default"} 1`, `agecask_runs_total{schedule="shop",status="succeeded",workspace="default"} 1`)
 	w.agecask("status").ok("app ok", "shop ok")
 	check.tf("plan").ok().without("Check block assertion failed")

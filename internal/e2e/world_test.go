@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -61,6 +62,8 @@ type world struct {
 	// cli is terraform or tofu.
 	cli string
 	env []string
+	// launcher, if set, is the command that starts each program.
+	launcher []string
 	// printed is all that any program has printed.
 	printed transcript
 	// The public keys of runner.key, ops.identity and offline.identity.
@@ -155,7 +158,8 @@ type process struct {
 
 func (w *world) start(stdin, program string, args ...string) *process {
 	w.Helper()
-	p := &process{world: w, cmd: exec.Command(program, args...)}
+	command := slices.Concat(w.launcher, []string{program}, args)
+	p := &process{world: w, cmd: exec.Command(command[0], command[1:]...)}
 	environment.RLock()
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdin = w.dir, append(os.Environ(), w.env...), strings.NewReader(stdin)
 	environment.RUnlock()
@@ -249,7 +253,7 @@ func (w *world) daemon() *process {
 
 func (w *world) await(p *process, phrase string) {
 	w.Helper()
-	testenv.Eventually(w, phrase, func() bool { return strings.Contains(p.output(), phrase) })
+	w.sees("the output", p.output, phrase)
 }
 
 func (w *world) artifacts(args ...string) []catalog.Summary {
