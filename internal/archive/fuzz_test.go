@@ -41,6 +41,45 @@ func FuzzBlocksAreReadOrRefusedWithinTheirLimit(f *testing.F) {
 	})
 }
 
+// A faulty writer could sign an index that is well-formed and wrong.
+func FuzzAWrongIndexYieldsWholeMembersOrAnError(f *testing.F) {
+	contents := bytes.Repeat([]byte("text"), blockSize/2)
+	a := build(f, f.TempDir(), adding(dir(Root), file("a", contents), dir("d"), link(HardLink, "d/b", "a"), file("d/c", nil)))
+	open := func(t failer) *Remote {
+		remote, err := OpenRemote(a.ranges, a.Contents, a.identities, a.Scratch)
+		must(t, err)
+		return remote
+	}
+	genuine := open(f)
+	defer genuine.Close()
+	text, err := genuine.index.open()
+	must(f, err)
+	seed, err := io.ReadAll(text)
+	must(f, err)
+	f.Add(seed, "d")
+	f.Add(seed, "a")
+	f.Add([]byte("member 0 0 644 1 2 data/a\nblock 0 1 9 x\nblock 1 1 -9 x\nblock 2 1 1 x\nblock 3 1 -1 x\nblock 4 -9 5 x\n"), "a")
+	f.Fuzz(func(t *testing.T, index []byte, chosen string) {
+		remote := open(t)
+		defer remote.Close()
+		remote.index.discard()
+		wrong, err := newSpill(a.Scratch)
+		must(t, err)
+		_, err = wrong.Write(index)
+		must(t, err)
+		remote.index = wrong
+		items, err := fetchFrom(remote, chosen)
+		if err != nil {
+			return
+		}
+		for _, got := range items {
+			if size := len(got.content); size > 0 && size != len(contents) {
+				t.Errorf("%s came with %d bytes", got.Name, size)
+			}
+		}
+	})
+}
+
 func FuzzAnAcceptedSidecarNamesItsOwnPlace(f *testing.F) {
 	seed, err := someSidecar().Encode()
 	must(f, err)

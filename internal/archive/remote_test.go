@@ -22,6 +22,10 @@ func (a *artifact) fetch(paths ...string) ([]item, error) {
 		return nil, err
 	}
 	defer remote.Close()
+	return fetchFrom(remote, paths...)
+}
+
+func fetchFrom(remote *Remote, paths ...string) ([]item, error) {
 	choice, err := remote.Choose(paths)
 	if err != nil {
 		return nil, err
