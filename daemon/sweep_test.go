@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"errors"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -96,9 +97,13 @@ func sweep(t *testing.T, workName string, in setting, w work) {
 func (f *fixture) suffer(w work, trouble mishap, n int32, death error) bool {
 	check := w(f)
 	var calls atomic.Int32
+	remains := f.t.TempDir() // a process that really dies does not tidy up
 	f.fault = func(c call, proceed func() error) error {
 		if (c.writes() || !trouble.writesOnly) && calls.Add(1) == n {
 			f.t.Logf("trouble at %s %s of %s", c.method, c.key, c.on)
+			if trouble.lasts {
+				copyScratch(f.dir, remains)
+			}
 			return trouble.befall(f, c, proceed)
 		}
 		if trouble.lasts && calls.Load() >= n {
@@ -107,6 +112,7 @@ func (f *fixture) suffer(w work, trouble mishap, n int32, death error) bool {
 		return proceed()
 	}
 	_ = f.tryOnce() // what counts is what it leaves
+	copyScratch(remains, f.dir)
 	f.fault = nil
 	f.latestFault.Store(new(fault))
 	f.expectNoFalseBackup()
@@ -117,11 +123,21 @@ func (f *fixture) suffer(w work, trouble mishap, n int32, death error) bool {
 	f.expect(len(report.Problems) == 0 && len(report.Notices) == len(report.Uncovered), "status still says: %v %v", report.Problems, report.Notices)
 	trail, err := crosscheck.Verify(ctx, f.w, blob.Open)
 	f.expect(err == nil && len(trail.Findings) == 0, "the trail does not hold: %v %v", trail.Findings, err)
-	for _, pattern := range []string{"staging/*/process-*", ".agecask-partial-*"} {
-		left, err := filepath.Glob(f.path(pattern))
-		f.expect(err == nil && len(left) == 0, "left behind: %v", left)
-	}
+	f.expect(len(scratchIn(f.dir)) == 0, "left behind: %v", scratchIn(f.dir))
 	return calls.Load() >= n
+}
+
+// scratchIn names the processes' staging directories, and what they build beside a target.
+func scratchIn(dir string) []string {
+	staged, _ := fs.Glob(os.DirFS(dir), "staging/*/process-*") // fails only on a bad pattern
+	beside, _ := fs.Glob(os.DirFS(dir), ".agecask-partial-*")
+	return append(staged, beside...)
+}
+
+func copyScratch(from, to string) {
+	for _, name := range scratchIn(from) {
+		_ = os.CopyFS(filepath.Join(to, name), os.DirFS(filepath.Join(from, name))) // other work may remove a file meanwhile
+	}
 }
 
 // expectNoFalseBackup holds even before recovery.

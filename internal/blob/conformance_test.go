@@ -14,20 +14,20 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/testenv"
 )
 
-// subject is an empty bucket, with ways to start and count unfinished uploads of key.
+// subject is an empty bucket, with ways to start and count unfinished uploads of a key.
 type subject struct {
 	Bucket
-	abandon    func()
-	unfinished func() int
+	abandon    func(key string)
+	unfinished func(key string) int
 }
 
 func directorySubject(t *testing.T) subject {
 	b, dir := newDirectory(t)
-	partial := filepath.Join(dir, key+partialSuffix)
-	return subject{b, func() {
+	return subject{b, func(key string) {
+		partial := filepath.Join(dir, key+partialSuffix)
 		must(t, os.MkdirAll(filepath.Dir(partial), 0o700))
 		must(t, os.WriteFile(partial, []byte("half"), 0o600))
-	}, func() int {
+	}, func(key string) int {
 		found, _ := filepath.Glob(filepath.Join(dir, key+"?*"))
 		return len(found)
 	}}
@@ -38,7 +38,7 @@ func s3Subject(start func(testing.TB) testenv.S3Server) func(*testing.T) subject
 		server := start(t)
 		settings := server.NewBucket(t, false)
 		settings.PartSize = "5MiB"
-		return subject{openBucket(t, settings), func() { abandonUpload(t, server, settings) }, func() int { return unfinished(t, server, settings) }}
+		return subject{openBucket(t, settings), func(key string) { abandonUpload(t, server, settings, key) }, func(key string) int { return unfinished(t, server, settings, key) }}
 	}
 }
 
@@ -106,7 +106,7 @@ func listingFollowsThePrefix(t *testing.T, s subject) {
 	for _, key := range all {
 		put(t, s, key, key)
 	}
-	s.abandon()
+	s.abandon(key)
 	wantKeys(t, s, "", all...)
 	wantKeys(t, s, "ws/", all...)
 	wantKeys(t, s, "ws/a/", all[:2]...)
@@ -135,11 +135,11 @@ func deletedIsNotFound(t *testing.T, s subject) {
 func abortSparesTheObject(t *testing.T, s subject) {
 	must(t, s.Abort(t.Context(), key))
 	ref := put(t, s, key, "whole")
-	s.abandon()
+	s.abandon(key)
 	must(t, s.Abort(t.Context(), key[:len(key)-1]))
-	before := s.unfinished()
+	before := s.unfinished(key)
 	must(t, s.Abort(t.Context(), key))
-	if after := s.unfinished(); before != 1 || after != 0 {
+	if after := s.unfinished(key); before != 1 || after != 0 {
 		t.Errorf("%d unfinished uploads before and %d after, want 1 and 0", before, after)
 	}
 	wantObject(t, s, ref, []byte("whole"))
@@ -147,8 +147,8 @@ func abortSparesTheObject(t *testing.T, s subject) {
 
 func wantNothingLeft(t *testing.T, s subject, err, cause error) {
 	t.Helper()
-	if !errors.Is(err, cause) || s.unfinished() > 0 {
-		t.Errorf("got %v and %d unfinished uploads, want %v and none", err, s.unfinished(), cause)
+	if !errors.Is(err, cause) || s.unfinished(key) > 0 {
+		t.Errorf("got %v and %d unfinished uploads, want %v and none", err, s.unfinished(key), cause)
 	}
 	wantKeys(t, s, "")
 }
@@ -178,8 +178,10 @@ func cancelledUploadLeavesNothing(t *testing.T, s subject) {
 }
 
 func probeLeavesNothing(t *testing.T, s subject) {
-	if note, err := Probe(t.Context(), s, spec.Destination{}, "ws", "test"); note != "" || err != nil {
-		t.Errorf("got %q, %v", note, err)
+	const interrupted = "ws/.probe-test.1"
+	s.abandon(interrupted)
+	if note, err := Probe(t.Context(), s, spec.Destination{}, "ws", "test"); note != "" || err != nil || s.unfinished(interrupted) > 0 {
+		t.Errorf("got %q, %v and %d unfinished uploads", note, err, s.unfinished(interrupted))
 	}
 	wantKeys(t, s, "")
 }

@@ -50,7 +50,7 @@ func TestExamplePoliciesAllowTheirJobAndNoMore(t *testing.T) {
 		for _, versioned := range []bool{false, true} {
 			settings := server.NewBucket(t, versioned)
 			put(t, openBucket(t, settings), key, "x")
-			abandonUpload(t, server, settings)
+			abandonUpload(t, server, settings, key)
 			for call, err := range everyCall(t, limitedTo(t, policy, *settings)) {
 				if may := strings.Contains(allowed, call); may && err != nil || !may && !errors.Is(err, ErrDenied) {
 					t.Errorf("%s, versioned %t: %s: %v", policy, versioned, call, err)

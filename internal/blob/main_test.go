@@ -95,14 +95,14 @@ func wantError(t *testing.T, err error, text string) {
 }
 
 // unfinished counts uploads behind the product's back.
-func unfinished(t *testing.T, server testenv.S3Server, settings *spec.S3) int {
+func unfinished(t *testing.T, server testenv.S3Server, settings *spec.S3, key string) int {
 	t.Helper()
 	out, err := server.Client.ListMultipartUploads(t.Context(), &s3.ListMultipartUploadsInput{Bucket: &settings.Bucket, Prefix: new("prod/" + key)})
 	must(t, err)
 	return len(out.Uploads)
 }
 
-func abandonUpload(t *testing.T, server testenv.S3Server, settings *spec.S3) {
+func abandonUpload(t *testing.T, server testenv.S3Server, settings *spec.S3, key string) {
 	t.Helper()
 	_, err := server.Client.CreateMultipartUpload(t.Context(), &s3.CreateMultipartUploadInput{Bucket: &settings.Bucket, Key: new("prod/" + key)})
 	must(t, err)

@@ -52,7 +52,7 @@ func TestPartDroppedEveryTimeFailsAndAborts(t *testing.T) {
 	_, err := b.Upload(t.Context(), upload(key, random(11*mib)))
 	wantError(t, err, "uploading part 2")
 	wantKeys(t, b, "")
-	if n := unfinished(t, testenv.MinIO(t), settings); n > 0 {
+	if n := unfinished(t, testenv.MinIO(t), settings, key); n > 0 {
 		t.Errorf("%d uploads were left", n)
 	}
 }
