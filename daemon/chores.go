@@ -46,7 +46,11 @@ func (t probe) perform(p *performer) error {
 		return err
 	}
 	prober.Alone = true
-	return queue.Alone(p.ctx, p.Workspace, "probe."+p.Name()+"."+t.subject.Name, p.Lease.Process, func(queue.Fence) error { return t.publish(p, prober) })
+	err = queue.Alone(p.ctx, p.Workspace, "probe."+p.Name()+"."+t.subject.Name, p.Lease.Process, func(queue.Fence) error { return t.publish(p, prober) })
+	if errors.Is(err, queue.ErrTaken) {
+		return errUnfinished // a replica's probe can hang for minutes
+	}
+	return err
 }
 
 func (t probe) publish(p *performer, prober upkeep.Prober) error {

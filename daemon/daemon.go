@@ -66,6 +66,9 @@ func Run(stop, abort context.Context, p *runner.Process) error {
 
 // Once does all that is due or requested, and tries each thing once, without waiting out a backoff.
 func Once(stop, abort context.Context, p *runner.Process) error {
+	if err := p.AwaitLapsed(stop); err != nil {
+		return err
+	}
 	d := newDaemon(p)
 	d.once = time.Now()
 	if err := d.loop(stop, abort); err != nil {

@@ -127,6 +127,20 @@ func (w *warehouse) expectRestores(artifact string, o spec.RestoreOptions) {
 	w.expectCleared()
 }
 
+func TestAnErrandIsAbandonedOnlyOnceItsLeaseIsEnded(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		lease := queue.Lease{Process: "other", Runner: "one"}
+		f.must(lease.Renew(ctx, f.w))
+		f.must(queue.Errand{ID: "restore", Runner: "one", Process: lease.Process}.Save(ctx, f.w))
+		pass(2 * queue.LeaseTime)
+		abandoned, err := queue.AbandonedErrands(ctx, f.w, "one")
+		f.expect(err == nil && len(abandoned) == 0, "a lease that may yet be renewed has lost %v: %v", abandoned, err)
+		f.must(lease.End(ctx, f.w))
+		abandoned, err = queue.AbandonedErrands(ctx, f.w, "one")
+		f.expect(err == nil && len(abandoned) == 1, "abandoned are %v: %v", abandoned, err)
+	})
+}
+
 func TestRunThatWaitsForItsServerHoldsNoWorker(t *testing.T) {
 	w := newWarehouse(t)
 	w.config.Concurrency = 1

@@ -59,6 +59,16 @@ func hanging(on, method, keyPart string) fault {
 	}
 }
 
+// withOutage has the store away between two times of the fake clock.
+func (inject fault) withOutage(from, until time.Duration) fault {
+	return func(c call, proceed func() error) error {
+		if since := time.Since(year(2000)); c.on == theStore && since > from && since < until {
+			return errInjected
+		}
+		return inject(c, proceed)
+	}
+}
+
 // gate holds back the calls that match until it is opened, and counts them.
 type gate struct {
 	opened  chan struct{}

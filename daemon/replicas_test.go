@@ -67,17 +67,12 @@ func (f *fixture) freezeAfter(first, at call) (thaw func()) {
 	return thaw
 }
 
-// serveThroughOutage starts a daemon and then a replica, which lose the store between two times of the fake clock.
+// serveThroughOutage starts a daemon and then a replica, which both lose the store.
 // The replica is the first to reach it again, and finds the other's lease expired.
 func (f *fixture) serveThroughOutage(from, until time.Duration) {
 	otherwise := f.fault
 	for _, back := range []time.Duration{until + 5*time.Second, until} {
-		f.fault = func(c call, proceed func() error) error {
-			if since := time.Since(year(2000)); c.on == theStore && since > from && since < back {
-				return errInjected
-			}
-			return otherwise(c, proceed)
-		}
+		f.fault = otherwise.withOutage(from, back)
 		f.serve()
 		pass(time.Second)
 	}
@@ -93,6 +88,23 @@ func TestBackupOutlivesAnOutageOfTheStoreBesideAReplica(t *testing.T) {
 		pass(2 * time.Minute)
 		f.expectStatuses("hourly", queue.Succeeded)
 		f.expectSound()
+	})
+}
+
+func TestAReplicaDoesNotPollWhileAnotherProbes(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		var looks atomic.Int32
+		probing := hanging("main", "Upload", ".probe")
+		f.fault = func(c call, proceed func() error) error {
+			if c.is(theStore, "Get", "chore/probe") {
+				looks.Add(1)
+			}
+			return probing(c, proceed)
+		}
+		f.serve()
+		f.serve()
+		pass(time.Minute)
+		f.expect(looks.Load() >= 2 && looks.Load() < 20, "the probe's claim was read %d times in a minute", looks.Load())
 	})
 }
 

@@ -85,6 +85,57 @@ func TestRestoreIsNotGivenUpWhileItsLeaseIsAboutToBeRenewed(t *testing.T) {
 	})
 }
 
+func TestADaemonThatStartsAfterAnOutageLeavesLiveWorkAlone(t *testing.T) {
+	for name, start := range map[string]func(*fixture){"daemon": func(f *fixture) { f.serve() }, "single pass": (*fixture).once} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(f *fixture) {
+				const from, until = 14 * time.Minute, 16 * time.Minute
+				f.schedule("often", keepLast(1), every("15m"))
+				f.once()
+				f.must(f.askRestore("slow", f.latest()))
+				downloads := f.gate("main", "Get", f.latest())
+				f.fault = f.fault.withOutage(from, until+5*time.Second)
+				f.serve()
+				pass(until)
+				f.fault = nil
+				start(f)
+				pass(time.Minute)
+				f.expectRun(f.lastBackup("often"), queue.Succeeded, `in use by restore "slow"`)
+				downloads.open()
+				pass(time.Minute)
+				f.expect(f.receipt("slow").Status == review.Succeeded, "the receipt is %+v", f.receipt("slow"))
+			})
+		})
+	}
+}
+
+func TestABackupAgesOutThoughItsPinMetAFailingStore(t *testing.T) {
+	for name, failAt := range map[string]int32{"the reply to pinning is lost": 1, "the release fails": 3} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(f *fixture) {
+				f.schedule("hourly", keepLast(1))
+				f.once()
+				restored := f.latest()
+				f.must(f.askRestore("incident", restored))
+				var writes atomic.Int32 // the pin, restored_at, the release
+				f.fault = func(c call, proceed func() error) error {
+					if !c.is(theStore, "Put", restored) || writes.Add(1) != failAt {
+						return proceed()
+					}
+					if failAt == 1 {
+						_ = proceed()
+					}
+					return errInjected
+				}
+				f.serve()
+				pass(time.Hour + time.Minute)
+				f.expect(f.latest() != restored, "no newer backup was made")
+				f.expectKept(f.latest())
+			})
+		})
+	}
+}
+
 func TestWaitingForARestoreEndsWhenItsDaemonStaysSilent(t *testing.T) {
 	simulate(t, func(f *fixture) {
 		f.schedule("daily", every("1d"))

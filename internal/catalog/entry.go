@@ -60,6 +60,8 @@ type Hold struct {
 type Pin struct {
 	Process string `json:"process"`
 	Purpose string `json:"purpose"`
+	// Nonce keeps a late release from removing a newer pin of the same purpose.
+	Nonce string `json:"nonce"`
 }
 
 // Entry is the one record of an artifact. Pins, holds and deletion marks all

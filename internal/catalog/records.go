@@ -159,19 +159,27 @@ func ForgetHeld(ctx context.Context, w store.Workspace, id string) error {
 	return unmarkUnless(ctx, w, heldKey(w).Child(id), id, Entry.heldByDeclaration)
 }
 
-// PinWhile keeps an artifact from deletion until release is called or the process dies.
-func PinWhile(ctx context.Context, w store.Workspace, id string, pin Pin) (release func(), err error) {
-	err = Update(ctx, w, id, func(e *Entry) error {
+// AddPin fails for an artifact that is already being deleted.
+func AddPin(ctx context.Context, w store.Workspace, id string, pin Pin) error {
+	return Update(ctx, w, id, func(e *Entry) error {
 		e.Pins = append(e.Pins, pin)
 		return e.CheckKept()
 	})
-	return func() {
-		// A pin that stays keeps a backup longer, and only until this process ends.
-		_ = Update(context.WithoutCancel(ctx), w, id, func(e *Entry) error {
-			e.Pins = slices.DeleteFunc(e.Pins, func(p Pin) bool { return p == pin })
-			return nil
-		})
-	}, err
+}
+
+// RemovePin succeeds also if the pin or the artifact is not there.
+func RemovePin(ctx context.Context, w store.Workspace, id string, pin Pin) error {
+	err := Update(ctx, w, id, func(e *Entry) error {
+		if !slices.Contains(e.Pins, pin) {
+			return store.ErrUnchanged
+		}
+		e.Pins = slices.DeleteFunc(e.Pins, func(p Pin) bool { return p == pin })
+		return nil
+	})
+	if errors.Is(err, ErrUnknown) {
+		return nil
+	}
+	return err
 }
 
 // SourceOf returns the source that an artifact says it is of.

@@ -83,7 +83,7 @@ func (r *run) drill(ctx context.Context, job declared.DrillJob, env engine.Env) 
 		return err
 	}
 	r.claim.Run.Artifact, r.claim.Run.Size = a.ID, a.Facts.Size
-	release, err := catalog.PinWhile(ctx, r.Workspace, a.ID, catalog.Pin{Process: r.Lease.Process, Purpose: fmt.Sprintf("drill %q", job.Drill.Name)})
+	release, err := r.Pin(ctx, a.ID, fmt.Sprintf("drill %q", job.Drill.Name))
 	if err != nil {
 		return err
 	}

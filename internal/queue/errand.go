@@ -54,9 +54,9 @@ func AbandonedErrands(ctx context.Context, w store.Workspace, runner string) ([]
 	var abandoned []Errand
 	for _, e := range errands {
 		if e.Process != "" {
-			if alive, err := Alive(ctx, w, e.Process); err != nil {
+			if gone, err := Gone(ctx, w, e.Process); err != nil {
 				return nil, err
-			} else if alive {
+			} else if !gone {
 				continue
 			}
 		}

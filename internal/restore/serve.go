@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/audit"
-	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/declared"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
@@ -103,7 +102,7 @@ func (s *served) announce(ctx context.Context, kind audit.Type) error {
 func (s *served) run(ctx context.Context, env engine.Env) error {
 	r := s.request.Review
 	// The pin comes before the check, so that what was checked cannot then be deleted.
-	release, err := catalog.PinWhile(ctx, s.Workspace, r.Artifact.ID, catalog.Pin{Process: s.Lease.Process, Purpose: fmt.Sprintf("restore %q", s.request.ID)})
+	release, err := s.Pin(ctx, r.Artifact.ID, fmt.Sprintf("restore %q", s.request.ID))
 	if err != nil {
 		return err
 	}

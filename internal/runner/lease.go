@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,7 +32,7 @@ func (r *renewals) succeeded() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
-	if !r.last.IsZero() && r.interrupted() {
+	if r.interrupted() { // also at the start, when nothing is known of the time before
 		r.waryUntil = now.Add(renewEvery)
 	}
 	r.last = now
@@ -41,6 +42,12 @@ func (r *renewals) wary() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.interrupted() || time.Now().Before(r.waryUntil)
+}
+
+func (r *renewals) waryFor() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return time.Until(r.waryUntil)
 }
 
 func (p *Process) renew(ctx context.Context) error {
@@ -67,7 +74,7 @@ func (p *Process) keepLease(ctx context.Context) {
 
 // Others returns which of the other processes hold their lease. It ends the leases
 // that have run out, and those of processes that died on this host, whose work then
-// need not wait. After an outage of the store or a jump of the clock, all get a moment to renew theirs first.
+// need not wait. After this one's start, an outage of the store or a jump of the clock, all get a moment to renew theirs first.
 func (p *Process) Others(ctx context.Context) (alive map[string]bool, err error) {
 	leases, err := queue.Leases(ctx, p.Workspace)
 	alive = map[string]bool{}
@@ -84,4 +91,13 @@ func (p *Process) Others(ctx context.Context) (alive map[string]bool, err error)
 		}
 	}
 	return alive, err
+}
+
+// AwaitLapsed waits out that moment if a lease has run out. It is for a single pass, which does not look again.
+func (p *Process) AwaitLapsed(ctx context.Context) error {
+	leases, err := queue.Leases(ctx, p.Workspace)
+	if err != nil || !slices.ContainsFunc(leases, queue.Lease.Expired) {
+		return err
+	}
+	return queue.Pause(ctx, p.renewals.waryFor())
 }

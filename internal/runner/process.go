@@ -53,8 +53,10 @@ type Process struct {
 	// Deleting has the ids of the artifacts that this process is deleting, which its upkeep leaves alone.
 	Deleting sync.Map
 
-	listing      sync.Mutex
-	renewals     renewals
+	listing  sync.Mutex
+	renewals renewals
+	// living ends when the process is stopped.
+	living       context.Context
 	stopRenewing func()
 }
 
@@ -90,12 +92,12 @@ func Start(ctx context.Context, o Options) (*Process, error) {
 	if err := errors.Join(renewErr, othersErr, p.publishQuota(ctx)); err != nil {
 		return nil, errors.Join(fmt.Errorf("taking a lease in the store: %w", err), site.Close())
 	}
-	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
+	living, stop := context.WithCancel(context.WithoutCancel(ctx))
 	stopped := make(chan struct{})
-	p.stopRenewing = func() { stop(); <-stopped }
+	p.living, p.stopRenewing = living, func() { stop(); <-stopped }
 	go func() {
 		defer close(stopped)
-		p.keepLease(renewing)
+		p.keepLease(living)
 	}()
 	return p, nil
 }

@@ -76,7 +76,7 @@ func Run(ctx context.Context, p *runner.Process, set declared.Set, inspect bool,
 
 // whilePinned writes to a copy, unless that has been marked for deletion.
 func (k *keeper) whilePinned(ctx context.Context, a catalog.Artifact, at spec.Location, write func() error) error {
-	release, err := catalog.PinWhile(ctx, k.Workspace, a.ID, catalog.Pin{Process: k.Lease.Process, Purpose: "a repair"})
+	release, err := k.Pin(ctx, a.ID, "a repair")
 	if err != nil {
 		return err
 	}
