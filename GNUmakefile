@@ -43,6 +43,8 @@ soak:
 	AGECASK_SOAK=1 go test -timeout 2h -run 'TestTroubleAtAnyCall|TestNoSequenceLoses|TestReplicas|TestAnIdleDaemon|TestAClockThatIsSet' ./daemon ./internal/e2e
 	.ci/fuzz 1m
 
+# The linter's cache holds paths, so one that checkouts share reports excluded findings from a checkout that is gone.
+lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 lint:
 	@.ci/tools lint
 	go vet ./...
