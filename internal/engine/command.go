@@ -8,6 +8,7 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/agecask/terraform-provider-agecask/internal/secret"
 )
@@ -56,6 +57,8 @@ type Command struct {
 	Secret secret.Value
 	// Censor, if set, removes from the complaints what may quote the data.
 	Censor func(string) string
+	// Vigil, if set, is kept while the tool runs.
+	Vigil *Vigil
 
 	stderr             headBuffer
 	unheard, leftInput bool
@@ -119,8 +122,14 @@ func ExitCode(err error) int {
 
 // Stream runs the tool while consume reads its output to the end. It succeeds only if both do.
 func (c *Command) Stream(consume func(stdout io.Reader) error) error {
+	var keeping sync.WaitGroup
+	defer keeping.Wait()
 	ctx, cancel := context.WithCancelCause(c.Context)
 	defer cancel(nil)
+	if c.Vigil != nil {
+		keeping.Go(func() { cancel(c.Vigil.keep(ctx)) })
+	}
+	c.Stdin = c.Vigil.watch(c.Stdin)
 	start := c.startOnHost
 	if c.Pod != nil {
 		start = c.startInPod
@@ -129,7 +138,7 @@ func (c *Command) Stream(consume func(stdout io.Reader) error) error {
 	if err != nil {
 		return errors.Join(context.Cause(ctx), err)
 	}
-	if err := consume(stdout); err != nil {
+	if err := consume(c.Vigil.watch(stdout)); err != nil {
 		cancel(err)
 	}
 	err = wait()

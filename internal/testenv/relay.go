@@ -2,9 +2,11 @@ package testenv
 
 import (
 	"io"
+	"math"
 	"math/rand/v2"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -12,6 +14,9 @@ import (
 type Relay struct {
 	// Address is the host and port to use in place of the server's.
 	Address string
+
+	listener  net.Listener
+	muteAfter atomic.Int64
 
 	mu     sync.Mutex
 	random *rand.Rand
@@ -24,8 +29,9 @@ func NewRelay(t testing.TB, server string) *Relay {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	Must(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	r := &Relay{Address: listener.Addr().String(), random: rand.New(rand.NewPCG(1, 2))}
+	r := &Relay{Address: listener.Addr().String(), listener: listener, random: rand.New(rand.NewPCG(1, 2))}
+	r.MuteAfter(math.MaxInt64)
+	t.Cleanup(r.Refuse)
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -44,6 +50,12 @@ func (r *Relay) Lose(share float64) {
 	defer r.mu.Unlock()
 	r.share = share
 }
+
+// MuteAfter leaves a connection open and without further replies, once it has had so many bytes of them.
+func (r *Relay) MuteAfter(bytes int64) { r.muteAfter.Store(bytes) }
+
+// Refuse turns new connections away.
+func (r *Relay) Refuse() { _ = r.listener.Close() }
 
 // Lost counts the replies that were lost.
 func (r *Relay) Lost() int {
@@ -72,10 +84,13 @@ func (r *Relay) pass(client net.Conn, address string) {
 		defer server.Close()
 		_, _ = io.Copy(server, client)
 	}()
-	for reply := make([]byte, 64<<10); ; {
+	for reply, passed := make([]byte, 64<<10), int64(0); ; {
 		n, err := server.Read(reply)
 		if err != nil || r.loses() {
 			return
+		}
+		if passed += int64(n); passed > r.muteAfter.Load() {
+			continue
 		}
 		if _, err := client.Write(reply[:n]); err != nil {
 			return

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
 )
@@ -178,14 +179,17 @@ func (c connection) command(ctx context.Context, program string, args ...string)
 	// An empty password is given too, or a pod's own MYSQL_PWD would go to the declared host.
 	file += `password="` + escapeOption.Replace(c.password.Reveal()) + "\"\n" + c.flavor.tls[c.TLSMode()] + "\n"
 	cmd := c.program(ctx, program, append([]string{"--defaults-file=" + engine.PrivatePath}, args...)...)
-	cmd.Private = []byte(file)
+	cmd.Private, cmd.Vigil = []byte(file), c.vigil()
 	return cmd
 }
+
+const connectLimit = 15 * time.Second
 
 // session is the client, which stops at the first error and takes no command that reaches its own host.
 func (c connection) session(ctx context.Context, database string, args ...string) *engine.Command {
 	args = slices.Concat(c.flavor.clientArgs, []string{
-		"--batch", "--skip-column-names", "--binary-mode", "--comments", "--local-infile=0", "--skip-reconnect", "--connect-timeout=15",
+		"--batch", "--skip-column-names", "--binary-mode", "--comments", "--local-infile=0", "--skip-reconnect",
+		fmt.Sprintf("--connect-timeout=%.0f", connectLimit.Seconds()),
 		fmt.Sprintf("--init-command=SET SESSION lock_wait_timeout = %.0f, sql_select_limit = ~0", c.LockLimit().Seconds()),
 	}, args)
 	if database != "" {

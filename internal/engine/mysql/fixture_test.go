@@ -69,12 +69,17 @@ func (f *fixture) tryBackUp() error {
 	return err
 }
 
+func (f *fixture) connect() connection {
+	f.t.Helper()
+	c, err := f.source().(server).connect(f.t.Context())
+	must(f.t, err)
+	return c
+}
+
 // dumpTo writes the SQL that a backup would hold.
 func (f *fixture) dumpTo(out io.Writer) error {
 	f.t.Helper()
-	ctx := f.t.Context()
-	c, err := f.source().(server).connect(ctx)
-	must(f.t, err)
+	ctx, c := f.t.Context(), f.connect()
 	tables, err := c.tables(ctx)
 	must(f.t, err)
 	return c.dump(ctx, tool{path: f.db.DumperProgram}, tables, out)

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/pod"
@@ -22,6 +23,8 @@ type server struct {
 	password secret.Value
 	env      engine.Env
 	pod      engine.Pod
+	// lookInterval is how long a session may be silent before its server is looked for.
+	lookInterval time.Duration
 }
 
 // New returns the engine of a mysql source.
@@ -30,7 +33,7 @@ func New(settings spec.MySQL, env engine.Env) (engine.Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the database password: %w", err)
 	}
-	return server{settings, password, env, pod.Open(settings.Kubernetes)}, nil
+	return server{settings, password, env, pod.Open(settings.Kubernetes), 30 * time.Second}, nil
 }
 
 var urlForm = engine.URLForm{
