@@ -128,8 +128,10 @@ func (c *Command) Stream(consume func(stdout io.Reader) error) error {
 	defer cancel(nil)
 	if c.Vigil != nil {
 		keeping.Go(func() { cancel(c.Vigil.keep(ctx)) })
+		if !c.Vigil.OutputOnly {
+			c.Stdin = c.Vigil.watch(c.Stdin)
+		}
 	}
-	c.Stdin = c.Vigil.watch(c.Stdin)
 	start := c.startOnHost
 	if c.Pod != nil {
 		start = c.startInPod

@@ -17,6 +17,8 @@ type Vigil struct {
 	// Missing is called after each Interval in which the tool has neither read nor printed.
 	// It returns why the server seems to be gone, or nil.
 	Missing func(context.Context) error
+	// OutputOnly is for a tool whose input is padded, as a pipe takes that also when the tool is stuck.
+	OutputOnly bool
 
 	moved atomic.Bool
 }

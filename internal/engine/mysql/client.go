@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -116,7 +117,26 @@ type connection struct {
 	server
 	flavor    *flavor
 	client    string
-	variables map[string]string
+	variables variables
+}
+
+// variables are a server's answer to askVariables.
+type variables map[string]string
+
+const askVariables = `SHOW VARIABLES WHERE Variable_name IN ('version', 'server_uuid', 'hostname', 'port', 'datadir',
+	'lower_case_table_names', 'partial_revokes', 'log_bin', 'log_bin_trust_function_creators', 'system_versioning_insert_history', 'secure_timestamp')`
+
+func variablesOf(rows [][]string) variables {
+	v := variables{}
+	for _, row := range rows {
+		v[row[0]] = row[len(row)-1]
+	}
+	return v
+}
+
+// serverID makes do with a place for MariaDB, which keeps no id with its data.
+func (v variables) serverID() string {
+	return cmp.Or(v["server_uuid"], v["hostname"]+":"+v["port"]+" "+v["datadir"])
 }
 
 // sameForAnyClient matches a refused login and a server that is not there.
@@ -152,12 +172,9 @@ func (s server) connectAs(ctx context.Context, f *flavor) (connection, error) {
 	if f.tls[s.TLSMode()] == "" {
 		return connection{}, fmt.Errorf("the programs of %s cannot keep to sslmode %s; they insist on TLS only with verify-full", f.name, s.TLSMode())
 	}
-	c := connection{s, f, client.path, map[string]string{}}
-	rows, err := c.ask(ctx, "", `SHOW VARIABLES WHERE Variable_name IN ('version', 'server_uuid', 'hostname', 'port', 'datadir',
-		'lower_case_table_names', 'partial_revokes', 'log_bin', 'log_bin_trust_function_creators', 'system_versioning_insert_history', 'secure_timestamp')`)
-	for _, row := range rows {
-		c.variables[row[0]] = row[len(row)-1]
-	}
+	c := connection{server: s, flavor: f, client: client.path}
+	rows, err := c.ask(ctx, "", askVariables)
+	c.variables = variablesOf(rows)
 	return c, err
 }
 
@@ -204,7 +221,11 @@ var unescapeField = strings.NewReplacer(`\\`, `\`, `\t`, "\t", `\n`, "\n", `\0`,
 func (c connection) ask(ctx context.Context, database, statements string) ([][]string, error) {
 	cmd := c.session(ctx, database)
 	cmd.Stdin = strings.NewReader(statements)
-	output, err := cmd.Output()
+	return rowsOf(cmd)
+}
+
+func rowsOf(session *engine.Command) ([][]string, error) {
+	output, err := session.Output()
 	if err != nil {
 		return nil, err
 	}

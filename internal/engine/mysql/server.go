@@ -59,9 +59,7 @@ func (s server) Fingerprint(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// MariaDB keeps no id with its data.
-	id := c.flavor.name + " " + cmp.Or(c.variables["server_uuid"], c.variables["hostname"]+":"+c.variables["port"]+" "+c.variables["datadir"])
-	return engine.WithPod(ctx, s.pod, id)
+	return engine.WithPod(ctx, s.pod, c.flavor.name+" "+c.variables.serverID())
 }
 
 var systemDatabases = []string{"information_schema", "mysql", "performance_schema", "sys"}

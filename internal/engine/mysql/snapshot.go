@@ -73,6 +73,7 @@ func (c connection) dumpSnapshot(ctx context.Context, dumper tool, tables []*tab
 	cmd := c.session(ctx, "", "--quick", "--unbuffered", "--default-character-set=binary")
 	lock = "SET NAMES utf8mb4;\nUSE " + quote(c.Database) + ";" + lock
 	cmd.Stdin = io.MultiReader(strings.NewReader(lock), defined, strings.NewReader(read))
+	cmd.Vigil.OutputOnly = true
 	var locked, finished bool
 	err = cmd.Stream(func(stdout io.Reader) error {
 		defer resume()
