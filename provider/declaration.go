@@ -88,12 +88,15 @@ func (d *declaration[T]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	if before != nil && after != nil && (*before).DeclaredName() != (*after).DeclaredName() {
 		after = nil // Terraform plans the new name in a call of its own
 	}
-	w, _ := d.workspace(ctx) // the rule meets the same error if it needs the store
+	w, _ := d.workspace(ctx) // the rule meets any other error again if it needs the store
+	if failed(&resp.Diagnostics, "Cannot open the store", d.outage.err()) {
+		return
+	}
 	warnings, err := d.rule(ctx, w, before, after)
 	if before == nil && errors.Is(err, store.ErrNoStore) {
 		return
 	}
-	failed(&resp.Diagnostics, fmt.Sprintf("This change to a %s is refused", d.kind()), err)
+	failed(&resp.Diagnostics, fmt.Sprintf("This change to a %s is refused", d.kind()), d.outage.heed(err))
 	for _, warning := range warnings {
 		resp.Diagnostics.AddWarning(fmt.Sprintf("What this change to a %s means", d.kind()), warning)
 	}
@@ -137,7 +140,7 @@ func (d *declaration[T]) write(ctx context.Context, w store.Workspace, config tf
 		return
 	}
 	revision, err := save(value)
-	if failed(diags, summary, err) {
+	if failed(diags, summary, d.outage.heed(err)) {
 		return
 	}
 	state.Raw, err = overlay(plan.Raw, identity{value.DeclaredName(), revision})
@@ -164,7 +167,7 @@ func (d *declaration[T]) Read(ctx context.Context, req resource.ReadRequest, res
 		return
 	}
 	record, err := declared.Get[T](ctx, w, was.Name)
-	if failed(&resp.Diagnostics, summary, err) {
+	if failed(&resp.Diagnostics, summary, d.outage.heed(err)) {
 		return
 	}
 	stored, exists := record.Current()
@@ -198,7 +201,7 @@ func (d *declaration[T]) Delete(ctx context.Context, req resource.DeleteRequest,
 	if err == nil {
 		err = hintIfStale(declared.Delete[T](ctx, w, was.Name, was.Revision, d.actor.Name))
 	}
-	failed(&resp.Diagnostics, fmt.Sprintf("Cannot delete the %s", d.kind()), err)
+	failed(&resp.Diagnostics, fmt.Sprintf("Cannot delete the %s", d.kind()), d.outage.heed(err))
 }
 
 func (d *declaration[T]) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {

@@ -83,6 +83,7 @@ type client struct {
 	store   store.Store
 	actor   review.Actor
 	planned plannedRunners
+	outage  outage
 
 	mu        sync.Mutex
 	connected store.Workspace
@@ -127,10 +128,10 @@ func (c *client) establish(ctx context.Context) (store.Workspace, error) {
 func (c *client) open(ctx context.Context, open func(context.Context, store.Store, string) (store.Workspace, error)) (_ store.Workspace, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.connected.Installation == "" {
+	if err = c.outage.err(); err == nil && c.connected.Installation == "" {
 		c.connected, err = open(ctx, c.store, c.Workspace)
 	}
-	return c.connected, err
+	return c.connected, c.outage.heed(err)
 }
 
 // resourceClient gives a resource the configured provider.

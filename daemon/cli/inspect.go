@@ -57,7 +57,9 @@ func (a *app) verify() *cobra.Command {
 			err = a.reading(l, f, func(stored restore.Stored) error {
 				for _, r := range l.copies {
 					verdict := copyVerdict{r.Destination, r.Versions.Object, true, passed}
-					if err := stored.Verify(c.Context(), r); err != nil {
+					if err := stored.Verify(c.Context(), r); c.Context().Err() != nil {
+						return context.Cause(c.Context())
+					} else if err != nil {
 						_, isBad := replica.Verdict(err)
 						verdict.Good, verdict.Detail, newlyBad = false, err.Error(), newlyBad || isBad && r.Status == catalog.Good
 					}

@@ -54,7 +54,6 @@ func Open(address, secret string) (store.Store, error) {
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.IdleConnTimeout, transport.MaxConnsPerHost, transport.MaxIdleConnsPerHost = idleTime, atOnce, atOnce
-	transport.ResponseHeaderTimeout = patience
 	return &client{base, secret, store.Scope{Workspace: t.Workspace, Actor: t.Actor()}, transport}, nil
 }
 
@@ -95,8 +94,10 @@ func (c *client) send(ctx context.Context, method, path string, query url.Values
 
 // call is send with an answer in JSON, or none if answer is nil.
 func (c *client) call(ctx context.Context, method, path string, query url.Values, body []byte, answer any) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
+	return store.Within(ctx, patience, func(ctx context.Context) error { return c.exchange(ctx, method, path, query, body, answer) })
+}
+
+func (c *client) exchange(ctx context.Context, method, path string, query url.Values, body []byte, answer any) error {
 	response, err := c.send(ctx, method, path, query, body)
 	switch failure, _ := errors.AsType[Failure](err); {
 	case failure.Code == NotFound && method == http.MethodGet && path == RecordPath:

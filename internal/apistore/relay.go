@@ -1,12 +1,14 @@
 package apistore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/store"
 )
@@ -37,14 +39,30 @@ func (p part) Close() error {
 }
 
 func (c *client) download(ctx context.Context, id string, offset, length int64, dst io.Writer) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the download from %s has stalled for %s", c, patience)) })
+	defer silence.Stop()
 	query := url.Values{"offset": {strconv.FormatInt(offset, 10)}, "length": {strconv.FormatInt(length, 10)}}
 	response, err := c.send(ctx, http.MethodGet, "/v1/backups/"+id+"/download", query, nil)
 	if err != nil {
-		return err
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	defer response.Body.Close()
-	if _, err := io.Copy(dst, response.Body); err != nil {
-		return fmt.Errorf("the daemon broke off the download, as it does when a copy is damaged; its log says why (%s)", err.Error())
+	if _, err := io.Copy(unhurried{dst, silence}, response.Body); err != nil {
+		return cmp.Or(context.Cause(ctx), fmt.Errorf("the daemon broke off the download, as it does when a copy is damaged; its log says why (%s)", err.Error()))
 	}
 	return nil
+}
+
+// unhurried keeps a slow reader's time from counting as the daemon's silence.
+type unhurried struct {
+	dst     io.Writer
+	silence *time.Timer
+}
+
+func (u unhurried) Write(p []byte) (int, error) {
+	u.silence.Stop()
+	defer u.silence.Reset(patience)
+	return u.dst.Write(p)
 }

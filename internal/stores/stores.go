@@ -34,6 +34,12 @@ func Open(address string) (store.Store, error) {
 	return nil, errors.New("a store is the path of a directory, s3://BUCKET/PREFIX, postgres://USER@HOST/DATABASE, or a daemon's https://HOST")
 }
 
+// IsOut reports whether err says that a store does not answer, or that a daemon cannot use its own.
+func IsOut(err error) bool {
+	failure, _ := errors.AsType[apistore.Failure](err)
+	return errors.Is(err, store.ErrNoAnswer) || failure.Code == apistore.Unavailable
+}
+
 // looksLikeLogin matches a mistyped URL or a libpq connection string, which as a path would be printed.
 var looksLikeLogin = regexp.MustCompile(`(?i)password\s*=|^[^/]*:.*@`)
 

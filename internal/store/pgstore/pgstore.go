@@ -84,21 +84,21 @@ func (d *database) explain(err error) error {
 
 // send runs statements as one transaction, behind the check that this is a store.
 func (d *database) send(ctx context.Context, queue func(*pgx.Batch)) error {
-	limited, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	conn, err := d.pool.Acquire(limited)
-	if err != nil {
-		return d.explain(err)
-	}
-	defer conn.Release()
-	var batch pgx.Batch
-	batch.Queue(d.sql(readLayout)).QueryRow(d.checkLayout)
-	queue(&batch)
-	if err = conn.SendBatch(limited, &batch).Close(); err != nil && ctx.Err() == nil && conn.Conn().IsClosed() {
-		d.pool.Reset() // the others have probably failed with it
-		err = fmt.Errorf("%w: %w", errBroken, err)
-	}
-	return d.explain(err)
+	return d.explain(store.Within(ctx, patience, func(limited context.Context) error {
+		conn, err := d.pool.Acquire(limited)
+		if err != nil {
+			return err
+		}
+		defer conn.Release()
+		var batch pgx.Batch
+		batch.Queue(d.sql(readLayout)).QueryRow(d.checkLayout)
+		queue(&batch)
+		if err = conn.SendBatch(limited, &batch).Close(); err != nil && ctx.Err() == nil && conn.Conn().IsClosed() {
+			d.pool.Reset() // the others have probably failed with it
+			err = fmt.Errorf("%w: %w", errBroken, err)
+		}
+		return err
+	}))
 }
 
 func (d *database) read(ctx context.Context, queue func(*pgx.Batch)) error {

@@ -89,19 +89,21 @@ func (b *bucket) read(ctx context.Context, key store.Key) (object, error) {
 	if err := key.Check(); err != nil {
 		return object{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
+	var found object
 	asked := time.Now()
-	data, stamp, err := b.objects.Read(ctx, string(key)+recordSuffix, store.MaxRecordSize+1)
+	err := store.Within(ctx, patience, func(ctx context.Context) (err error) {
+		found.data, found.Stamp, err = b.objects.Read(ctx, string(key)+recordSuffix, store.MaxRecordSize+1)
+		return err
+	})
 	switch {
 	case errors.Is(err, blob.ErrNotFound):
 		return object{}, nil
-	case err == nil && stamp.Tag == "":
+	case err == nil && found.Tag == "":
 		return object{}, fmt.Errorf("%s cannot be a store: the server sends no ETags", b)
 	case err == nil:
-		b.graves.sighted(key, stamp.Tag, asked)
+		b.graves.sighted(key, found.Tag, asked)
 	}
-	return object{stamp, data}, err
+	return found, err
 }
 
 func (b *bucket) Get(ctx context.Context, key store.Key) ([]byte, store.Version, error) {

@@ -158,10 +158,10 @@ func (b *bucket) swap(ctx context.Context, key store.Key, data []byte, over stri
 }
 
 func (b *bucket) send(ctx context.Context, key store.Key, data []byte, over string) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	_, err := b.objects.Write(ctx, string(key)+recordSuffix, data, b.condition(over))
-	return err
+	return store.Within(ctx, patience, func(ctx context.Context) error {
+		_, err := b.objects.Write(ctx, string(key)+recordSuffix, data, b.condition(over))
+		return err
+	})
 }
 
 func pause(ctx context.Context, length time.Duration) error {
