@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/agecask/terraform-provider-agecask/internal/audit"
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
@@ -52,7 +53,7 @@ func Recover(ctx context.Context, p *runner.Process, set declared.Set, claim *qu
 	return (&run{Process: p, set: set, claim: claim}).conclude(ctx, queue.ErrInterrupted)
 }
 
-// conclude keeps the slot until the scratch is gone, so that none piles up.
+// conclude keeps the slot until the scratch is gone, so that none piles up. The result does not wait for that.
 func (r *run) conclude(ctx context.Context, failure error) error {
 	result := &r.claim.Run
 	if !result.Ended() {
@@ -68,7 +69,10 @@ func (r *run) conclude(ctx context.Context, failure error) error {
 		r.Record(ctx, event)
 	}
 	if err := r.removeScratch(ctx); err != nil {
-		return fmt.Errorf("drill %q cannot remove %s yet, and does not run again until it has: %w", result.Drill, r.claim.Intent.Scratch.Name, err)
+		err = fmt.Errorf("drill %q cannot remove %s yet, and does not run again until it has: %w", result.Drill, r.claim.Intent.Scratch.Name, err)
+		soFar := *result
+		soFar.Notes = append(slices.Clone(soFar.Notes), err.Error())
+		return errors.Join(result.Err(), err, soFar.Save(ctx, r.Workspace))
 	}
 	return runner.Persist(ctx, r.claim.Finish)
 }

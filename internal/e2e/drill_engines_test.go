@@ -73,3 +73,25 @@ func TestDrillsRunOnEachOtherEngineOrSayWhyNot(t *testing.T) {
 	databases := mysql.Query(w, "", "SHOW DATABASES") + clickHouse.Run(w, "", "SHOW DATABASES")
 	equal(w, "a scratch is left", strings.Contains(databases, spec.ScratchPrefix), false)
 }
+
+func TestDrillHasItsResultWhileItsScratchCannotBeRemoved(t *testing.T) {
+	w := inTerraform(t)
+	w.write("notes/live", "precious")
+	w.write("host.hcl", `
+command "notes" {
+  dump    = ["cat", "notes/live"]
+  restore = ["sh", "-c", "cat > \"notes/$AGECASK_INTO\"; echo the server is gone >&2; exit 1"]
+  list    = ["ls", "notes"]
+  remove  = ["sh", "-c", "test -e back && rm \"notes/$AGECASK_INTO\""]
+}`)
+	w.declare(w.directoryHCL("disk"), sourceHCL("shop", `command { name = "notes" }`), scheduleHCL("shop", "shop", "disk"), drillHCL())
+	w.once("--config", "host.hcl").ok()
+	w.once("--config", "host.hcl", "--identity", "ops.identity").fails("the server is gone", "cannot remove")
+	id := decode[[]queue.Run](w.agecask("runs", "--schedule", "shop", "--json"))[0].ID
+	w.agecask("runs", id).ok("failed", "the server is gone", "cannot remove")
+
+	w.write("back", "")
+	w.once("--config", "host.hcl").ok()
+	w.agecask("runs", id).ok("failed", "the server is gone").without("cannot remove")
+	equal(w, "names on the target", len(w.glob("notes/*")), 1)
+}

@@ -63,7 +63,7 @@ func judgeDrill(job declared.DrillJob, jobErr error, slot queue.Slot, seed strin
 	case jobErr != nil:
 		d.State, d.Problem = Blocked, jobErr.Error()
 	case ended && !now.Before(d.changesAt):
-		d.State, d.Problem = Failing, fmt.Sprintf("%s is still to be removed from the target; the daemon's log says why", slot.Active.Intent.Scratch.Name)
+		d.State, d.Problem = Failing, fmt.Sprintf("%s is still to be removed from the target; see: agecask runs %s", slot.Active.Intent.Scratch.Name, slot.Active.Run.ID)
 	case slot.Failing:
 		d.State, d.Problem = Failing, slot.LastFailure.Error
 	case slot.Active != nil:
