@@ -15,7 +15,7 @@ const (
 	tick = 200 * time.Millisecond
 	// reprobe is how often a source's fingerprint is published anew.
 	reprobe = time.Hour
-	// interruptPatience is how long interrupted work gets to clean up. A call into a dead mount never returns.
+	// interruptPatience is how long interrupted work gets to clean up, beside its after hook. A call into a dead mount never returns.
 	interruptPatience = 2 * time.Minute
 )
 
@@ -131,7 +131,7 @@ func (d *daemon) drain(abort context.Context, interrupt context.CancelCauseFunc)
 			d.collect(r)
 		case <-graceOver:
 			interrupt(queue.ErrInterrupted)
-			graceOver, giveUp = nil, time.After(interruptPatience)
+			graceOver, giveUp = nil, time.After(interruptPatience+d.Config.LongestHook())
 		case <-giveUp:
 			d.Log.Error("stopping without work that does not respond; the next daemon recovers it", "tasks", len(d.running))
 			return

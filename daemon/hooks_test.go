@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/ask"
 	"github.com/agecask/terraform-provider-agecask/internal/host"
@@ -102,4 +103,15 @@ func TestHookMayLeaveAProcessBehind(t *testing.T) {
 	f := withHooks(t, makeSnapshot+`; (while [ -e snapshot ]; do sleep 0.1; done) 2>/dev/null &`, "rm -r snapshot")
 	f.once()
 	f.expectHooks(afterRan+"succeeded", "")
+}
+
+func TestShutdownLeavesAnAfterHookItsTime(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		f.config.Hooks = []host.Hook{{Name: "quick", Timeout: "1s"}, {Name: "slow", Timeout: "1h"}}
+		d, began := newDaemon(f.process()), time.Now()
+		defer func() { f.must(d.Stop(ctx)) }()
+		d.running[subject{slotSubject, "never ends"}] = label{}
+		d.drain(f.t.Context(), func(error) {})
+		f.expect(time.Since(began) > time.Hour, "the daemon gave up after %s", time.Since(began))
+	})
 }

@@ -13,7 +13,7 @@ spec:
         spec:
           restartPolicy: Never
           serviceAccountName: agecask
-          terminationGracePeriodSeconds: 90 # shutdown_grace, and a minute to clean up
+          terminationGracePeriodSeconds: 150 # shutdown_grace, and two minutes to clean up
           securityContext:
             runAsNonRoot: true
             runAsUser: 65534

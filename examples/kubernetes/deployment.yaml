@@ -12,7 +12,7 @@ spec:
       labels: { app: agecask }
     spec:
       serviceAccountName: agecask
-      terminationGracePeriodSeconds: 90 # shutdown_grace, and a minute to clean up
+      terminationGracePeriodSeconds: 150 # shutdown_grace, and two minutes to clean up
       securityContext:
         runAsNonRoot: true
         runAsUser: 65534

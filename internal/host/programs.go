@@ -25,6 +25,14 @@ type Hook struct {
 // TimeLimit is how long the hook may run.
 func (h Hook) TimeLimit() time.Duration { return h.Timeout.Or(5 * time.Minute) }
 
+// LongestHook is the most time that any one hook may take.
+func (c Config) LongestHook() (longest time.Duration) {
+	for _, h := range c.Hooks {
+		longest = max(longest, h.TimeLimit())
+	}
+	return longest
+}
+
 // Command is what a command source names: how to dump something, and how to restore it.
 type Command struct {
 	Name    string  `hcl:"name,label"`
