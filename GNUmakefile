@@ -48,7 +48,7 @@ lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 lint:
 	@.ci/tools lint
 	go vet ./...
-	PATH="$(TOOLS)/golangci-lint/bin:$$PATH" golangci-lint run
+	"$(TOOLS)/golangci-lint/bin/golangci-lint" run
 
 docs:
 	@.ci/tools docs

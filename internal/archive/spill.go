@@ -19,7 +19,7 @@ type spill struct {
 }
 
 func newSpill(dir string) (*spill, error) {
-	identity, err := age.GenerateX25519Identity()
+	identity, err := age.GenerateHybridIdentity()
 	if err != nil {
 		return nil, err
 	}

@@ -143,11 +143,6 @@ func (c guardedClient) Do(request *http.Request) (*http.Response, error) {
 		return nil, refusal(fmt.Sprintf("the endpoint %s is not HTTPS, and allow_http is not set", request.URL.Host))
 	}
 	response, err := c.transport.RoundTrip(request)
-	if err == nil && response.StatusCode == http.StatusPreconditionFailed {
-		// MinIO hangs up after this, unannounced. A body that is left unread keeps the connection from the next write.
-		_ = response.Body.Close()
-		response.Body = http.NoBody
-	}
 	if err != nil || response.StatusCode/100 != 3 {
 		return response, err
 	}

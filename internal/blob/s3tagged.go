@@ -82,10 +82,24 @@ func (t Tagged) Read(ctx context.Context, key string, limit int64) ([]byte, Stam
 type Condition struct{ IfMatch, IfNoneMatch string }
 
 // once keeps the SDK from repeating a write whose reply was lost, and reporting that the repetition failed.
-func once(o *s3.Options) { o.Retryer = aws.NopRetryer{} }
+// The caller must end the request's context.
+func once(o *s3.Options) {
+	client := o.HTTPClient
+	o.Retryer, o.HTTPClient = aws.NopRetryer{}, smithyhttp.ClientDoFunc(func(request *http.Request) (*http.Response, error) {
+		response, err := client.Do(request)
+		if err == nil && response.StatusCode == http.StatusPreconditionFailed {
+			// MinIO hangs up after this, unannounced. Reading or closing the body would
+			// hand the connection to the next write; left alone, it ends with the context.
+			response.Body = http.NoBody
+		}
+		return response, err
+	})
+}
 
 // Write sends one request, and returns the new tag.
 func (t Tagged) Write(ctx context.Context, key string, data []byte, c Condition) (string, error) {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
 	b := t.bucket
 	out, err := b.client.PutObject(ctx, &s3.PutObjectInput{
 		Bucket: &b.settings.Bucket, Key: b.fullKey(key), Body: bytes.NewReader(data), ContentMD5: contentMD5(data),
@@ -125,6 +139,8 @@ func (t Tagged) Remove(ctx context.Context, key string, c Condition) error {
 	if c == (Condition{}) { // it may be retried
 		return b.Delete(ctx, Ref{Key: key})
 	}
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
 	_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.settings.Bucket, Key: b.fullKey(key), IfMatch: optional(c.IfMatch)}, once)
 	return b.explain(key, err)
 }
