@@ -76,6 +76,8 @@ linters:
     rules:
       # A deferred Close is only for what was read: every write checks its own.
       - { linters: [errcheck], source: '^\s*defer [\w.]+\.Close\(' }
+      # Runners have SSH keys, and a post-quantum recipient cannot join a schedule that has other kinds.
+      - { linters: [staticcheck], path: ^internal/keys/, text: 'SA1019: .* not post-quantum' }
 formatters:
   enable: [gofmt]
 issues:

@@ -48,7 +48,7 @@ type daemon struct {
 }
 
 func newDaemon(p *runner.Process) *daemon {
-	return &daemon{Process: p, clock: clock{seed: p.Workspace.Installation}, running: map[subject]label{}, resting: map[label]rest{}, idling: map[subject]chan struct{}{}, moves: make(chan move), results: make(chan result), ended: make(chan struct{})}
+	return &daemon{Process: p, seed: p.Workspace.Installation, running: map[subject]label{}, resting: map[label]rest{}, idling: map[subject]chan struct{}{}, moves: make(chan move), results: make(chan result), ended: make(chan struct{})}
 }
 
 // Run serves until stop ends, and then lets running work finish within the

@@ -12,7 +12,7 @@ import (
 )
 
 func (f *fixture) drill(change func(*spec.Drill)) {
-	d := spec.Drill{Name: "proof", Schedule: "app", Target: "app", Timing: spec.Timing{Every: "1d"}}
+	d := spec.Drill{Name: "proof", Schedule: "app", Target: "app", Every: "1d"}
 	if change != nil {
 		change(&d)
 	}

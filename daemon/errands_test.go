@@ -169,7 +169,7 @@ func TestBackupIsResumedAfterAGracefulStop(t *testing.T) {
 	w.expectKept(w.firstRun().Artifact)
 	w.expect(strings.Join(strings.Fields(w.hookLog()), " ") == "before after succeeded", "the hooks logged %q", w.hookLog())
 
-	declare(w.fixture, spec.Drill{Name: "events", Schedule: "events", Target: "events", Timing: spec.Timing{Every: "7d"},
+	declare(w.fixture, spec.Drill{Name: "events", Schedule: "events", Target: "events", Every: "7d",
 		Checks: []spec.DrillCheck{{Name: "sum", Query: "SELECT sum(n) FROM t", Expect: new("4950")}}})
 	w.once()
 	scratches := w.server.Run(t, "", "SELECT name FROM system.databases WHERE startsWith(name, '"+spec.ScratchPrefix+"')")

@@ -98,10 +98,7 @@ func fixtureAt(t *testing.T, moment time.Time, setUp func(*fixture)) *fixture {
 }
 
 // pass moves the fake clock, and lets every daemon do what it then can.
-func pass(d time.Duration) {
-	time.Sleep(d)
-	synctest.Wait()
-}
+func pass(d time.Duration) { synctest.Sleep(d) }
 
 func (f *fixture) path(names ...string) string {
 	return filepath.Join(append([]string{f.dir}, names...)...)
@@ -181,7 +178,7 @@ func paused(s *spec.Schedule)      { s.Paused = new(true) }
 // schedule declares an hourly backup of "app" to "main", unless the options say otherwise.
 func (f *fixture) schedule(name string, options ...option) {
 	f.t.Helper()
-	s := spec.Schedule{Name: name, Source: "app", Destinations: []string{"main"}, Recipients: []string{f.recipient}, Timing: spec.Timing{Every: "1h"}}
+	s := spec.Schedule{Name: name, Source: "app", Destinations: []string{"main"}, Recipients: []string{f.recipient}, Every: "1h"}
 	for _, apply := range options {
 		apply(&s)
 	}
@@ -267,7 +264,7 @@ func (f *fixture) askRestore(requestID, artifact string) error {
 
 func (f *fixture) askRestoreThrough(ctx context.Context, w store.Workspace, requestID, artifact string) error {
 	who := review.NewActor(actor)
-	wish := spec.Restore{Artifact: artifact, Target: "app", RestoreOptions: spec.RestoreOptions{Into: f.path(requestID)}}
+	wish := spec.Restore{Artifact: artifact, Target: "app", Into: f.path(requestID)}
 	r, err := review.Make(ctx, f.w, wish, who)
 	if err == nil {
 		_, err = review.Submit(ctx, w, requestID, r, who)

@@ -39,7 +39,7 @@ func (f *fixture) inbox(change func(*spec.Notification)) *inbox {
 	declare(f, spec.Runner{Name: "teller", PublicKey: string(public)})
 	f.must(os.WriteFile(f.path("url"), []byte("https://receiver.invalid/secret\n"), 0o600))
 	secret := &spec.Secret{File: f.path("url")}
-	n := spec.Notification{Name: "hook", Runner: "teller", Webhook: &spec.Webhook{Receiver: spec.Receiver{URL: secret}, SigningKey: secret}}
+	n := spec.Notification{Name: "hook", Runner: "teller", Webhook: &spec.Webhook{URL: secret, SigningKey: secret}}
 	if change != nil {
 		change(&n)
 	}

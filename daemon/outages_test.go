@@ -180,7 +180,7 @@ func TestAConnectionThatDiesDuringALoadLeavesNoDatabase(t *testing.T) {
 	f.schedule("shop", from("shop"))
 	f.once()
 	who := review.NewActor(actor)
-	r, err := review.Make(ctx, f.w, spec.Restore{Artifact: f.latest(), Target: "shop", RestoreOptions: spec.RestoreOptions{Into: into}}, who)
+	r, err := review.Make(ctx, f.w, spec.Restore{Artifact: f.latest(), Target: "shop", Into: into}, who)
 	f.must(err)
 	_, err = review.Submit(ctx, f.w, "cut", r, who)
 	f.must(err)

@@ -96,7 +96,7 @@ func listBackups(c *call) (p apistore.Page[catalog.Summary], err error) {
 	if err != nil {
 		return p, err
 	}
-	p, err = page(c, artifacts.After(c.ctx, selector, cursor), func(a catalog.Artifact) (catalog.Summary, string, bool) {
+	p, err = c.page(artifacts.After(c.ctx, selector, cursor), func(a catalog.Artifact) (catalog.Summary, string, bool) {
 		return a.Summary(), a.Cursor().String(), all || a.Listed()
 	})
 	for _, skipped := range artifacts.Skipped {

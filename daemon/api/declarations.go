@@ -36,7 +36,7 @@ func routesOf(kind kinds.Kind) []route {
 		answering(route{pattern: "GET " + all, id: "list" + title + "s", summary: "List " + name + "s by name", needs: token.Read, query: paged()},
 			func(c *call) (apistore.Page[kinds.Current], error) {
 				list, err := kind.List(c.ctx, c.Workspace)
-				return pageByName(c, list, err, func(d kinds.Current) string { return d.Spec.DeclaredName() })
+				return c.pageByName(list, err, func(d kinds.Current) string { return d.Spec.DeclaredName() })
 			}),
 		answering(route{pattern: "GET " + one, id: "get" + title, summary: "Show a " + name, needs: token.Read}, func(c *call) (kinds.Current, error) {
 			name, err := c.name()

@@ -113,7 +113,7 @@ func (s *site) furnish(w store.Workspace, name, destination string) {
 }
 
 func (s *site) schedule(name, source string, destinations ...string) spec.Schedule {
-	return spec.Schedule{Name: name, Source: source, Destinations: destinations, Recipients: []string{s.recipient}, Timing: spec.Timing{Every: "1d"}, Paused: new(true)}
+	return spec.Schedule{Name: name, Source: source, Destinations: destinations, Recipients: []string{s.recipient}, Every: "1d", Paused: new(true)}
 }
 
 // work has the runner do all that is requested. Each run says how it went.

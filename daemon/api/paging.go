@@ -45,7 +45,7 @@ func (c *call) limit() (int, error) {
 }
 
 // page takes the first items that show wants. They start after the request's cursor already.
-func page[T, Shown any](c *call, items iter.Seq2[T, error], show func(T) (shown Shown, cursor string, wanted bool)) (apistore.Page[Shown], error) {
+func (c *call) page[T, Shown any](items iter.Seq2[T, error], show func(T) (shown Shown, cursor string, wanted bool)) (apistore.Page[Shown], error) {
 	p := apistore.Page[Shown]{Items: []Shown{}}
 	limit, err := c.limit()
 	if err != nil {
@@ -69,7 +69,7 @@ func page[T, Shown any](c *call, items iter.Seq2[T, error], show func(T) (shown 
 }
 
 // pageByName pages a list that is in order of names, and that may come with store.ErrBadRecord.
-func pageByName[T any](c *call, list []T, listErr error, name func(T) string) (apistore.Page[T], error) {
+func (c *call) pageByName[T any](list []T, listErr error, name func(T) string) (apistore.Page[T], error) {
 	if listErr != nil && !errors.Is(listErr, store.ErrBadRecord) {
 		return apistore.Page[T]{}, listErr
 	}
@@ -80,7 +80,7 @@ func pageByName[T any](c *call, list []T, listErr error, name func(T) string) (a
 			}
 		}
 	}
-	p, err := page(c, items, func(item T) (T, string, bool) { return item, name(item), name(item) > c.cursor() })
+	p, err := c.page(items, func(item T) (T, string, bool) { return item, name(item), name(item) > c.cursor() })
 	if listErr != nil {
 		p.Skipped = strings.Split(listErr.Error(), "\n")
 	}
@@ -88,7 +88,7 @@ func pageByName[T any](c *call, list []T, listErr error, name func(T) string) (a
 }
 
 // awaited returns what look finds once it has ended, or when the request's wait is over.
-func awaited[T interface{ Ended() bool }](c *call, look func() (T, error)) (found T, err error) {
+func (c *call) awaited[T interface{ Ended() bool }](look func() (T, error)) (found T, err error) {
 	wait, err := cmp.Or(spec.Duration(c.query.Get("wait")), "0s").Parse()
 	if err != nil || wait > maxWait {
 		return found, invalidf("wait must be a duration such as 30s, of at most %.0fs", maxWait.Seconds())

@@ -32,7 +32,7 @@ func restoreRoutes() []route {
 		taking(route{pattern: "POST /v1/restores", id: "acceptRestore", summary: "Run a reviewed restore, at most once", needs: token.Restore, status: http.StatusAccepted}, acceptRestore),
 		answering(route{pattern: "GET /v1/restores", id: "listRestores", summary: "List restores, in a fixed order that is not that of time", needs: token.Read, query: paged()}, listRestores),
 		answering(route{pattern: "GET /v1/restores/{request_id}", id: "getRestore", summary: "Show a restore", needs: token.Read, query: []parameter{waitParameter}},
-			func(c *call) (review.Receipt, error) { return awaited(c, c.receipt) }),
+			func(c *call) (review.Receipt, error) { return c.awaited(c.receipt) }),
 		answering(route{pattern: "POST /v1/restores/{request_id}/cancel", id: "cancelRestore", summary: "Stop a restore, waiting or under way", needs: token.Run, status: http.StatusAccepted},
 			func(c *call) (review.Receipt, error) {
 				receipt, err := c.receipt()
@@ -84,5 +84,5 @@ func listRestores(c *call) (apistore.Page[review.Receipt], error) {
 	if c.cursor() != "" && !digest.SHA256(c.cursor()).Valid() {
 		return apistore.Page[review.Receipt]{}, invalidf("this is not a cursor of the list of restores")
 	}
-	return page(c, review.All(c.ctx, c.Workspace, c.cursor()), func(r review.Receipt) (review.Receipt, string, bool) { return r, review.Name(r.ID), true })
+	return c.page(review.All(c.ctx, c.Workspace, c.cursor()), func(r review.Receipt) (review.Receipt, string, bool) { return r, review.Name(r.ID), true })
 }

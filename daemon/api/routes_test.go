@@ -47,7 +47,7 @@ func (s *site) attempts(operator client) []attempt {
 	suspect, backup := s.admin.backUp("orders").ID, s.admin.backUp("orders").ID
 	must(s, catalog.Update(ctx, s.home, suspect, func(e *catalog.Entry) error { e.Suspect = "it shrank"; return nil }))
 	run := decode[queue.Run](s.admin.do("POST /v1/backups", backupWish{"orders"})).ID
-	declare(s, s.home, spec.Drill{Name: "orders", Schedule: "orders", Target: "orders", Timing: spec.Timing{Every: "1w"}})
+	declare(s, s.home, spec.Drill{Name: "orders", Schedule: "orders", Target: "orders", Every: "1w"})
 	r := operator.review(backup, "copy")
 	request := queue.Request{ID: store.NewID(time.Now()), Kind: queue.Backup, Schedule: "orders"}
 	record, err := store.Encode(queue.Waiting{Request: request})
@@ -96,7 +96,7 @@ func (s *site) attempts(operator client) []attempt {
 		spec.Source{Name: "new", Runner: "one", Files: &spec.Files{Path: "/srv/new"}},
 		s.schedule("new", "new", "new"),
 		spec.Hold{Name: "new", Artifact: backup},
-		spec.Drill{Name: "new", Schedule: "gone", Target: "gone", Timing: spec.Timing{Every: "1w"}},
+		spec.Drill{Name: "new", Schedule: "gone", Target: "gone", Every: "1w"},
 		spec.Notification{Name: "new", Runner: "one", Slack: &spec.Receiver{URL: &spec.Secret{Env: "SLACK_URL"}}},
 	} {
 		all, read, write, create := fmt.Sprintf("/v1/%ss", d.Kind()), 404, 404, own

@@ -27,7 +27,7 @@ func runRoutes() []route {
 			parameter{name: "schedule", description: "Only those of this schedule."},
 		)}, listRuns),
 		answering(route{pattern: "GET /v1/runs/{id}", id: "getRun", summary: "Show a run", needs: token.Read, query: []parameter{waitParameter}},
-			func(c *call) (queue.Run, error) { return awaited(c, c.run) }),
+			func(c *call) (queue.Run, error) { return c.awaited(c.run) }),
 		answering(route{pattern: "POST /v1/runs/{id}/cancel", id: "cancelRun", summary: "Stop a run, waiting or under way", needs: token.Run, status: http.StatusAccepted},
 			func(c *call) (queue.Run, error) {
 				run, err := c.run()
@@ -66,7 +66,7 @@ func listRuns(c *call) (apistore.Page[queue.Run], error) {
 		return apistore.Page[queue.Run]{}, invalidf("this is not a cursor of the list of runs")
 	}
 	schedule := c.query.Get("schedule")
-	return page(c, queue.History(c.ctx, c.Workspace, c.cursor()), func(run queue.Run) (queue.Run, string, bool) {
+	return c.page(queue.History(c.ctx, c.Workspace, c.cursor()), func(run queue.Run) (queue.Run, string, bool) {
 		return run, run.ID, schedule == "" || run.Schedule == schedule
 	})
 }

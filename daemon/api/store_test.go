@@ -87,7 +87,7 @@ func TestDeclarationsThroughTheStoreOnlyGrowAndCarryTheToken(t *testing.T) {
 	key := declared.Parent[spec.Schedule](remote).Child("orders")
 	forge := func(w store.Workspace, change func(*declared.Record[spec.Schedule])) error {
 		_, err := store.Update(ctx, w, key, func(r *declared.Record[spec.Schedule]) error {
-			r.History = append(r.History, declared.Revision[spec.Schedule]{Change: declared.Change{Revision: 7, Actor: "the boss"}, Spec: new(s.schedule("orders", "orders", "vault"))})
+			r.History = append(r.History, declared.Revision[spec.Schedule]{Revision: 7, Actor: "the boss", Spec: new(s.schedule("orders", "orders", "vault"))})
 			change(r)
 			return nil
 		})
@@ -166,7 +166,7 @@ func TestRequestsThroughTheStoreAreCheckedAndCarryTheToken(t *testing.T) {
 	self := review.NewActor(c.Actor())
 	s.expectError(restore("forged", review.NewActor("the boss"), spec.RestoreOptions{}), "cannot be applied by")
 	s.expectError(restore("override", self, spec.RestoreOptions{AllowUnverified: true, Recipients: []string{s.recipient}}), "without its proof")
-	once, err := review.Make(ctx, remote, spec.Restore{Artifact: id, Target: "orders", RestoreOptions: spec.RestoreOptions{Into: s.path("dropped")}}, self)
+	once, err := review.Make(ctx, remote, spec.Restore{Artifact: id, Target: "orders", Into: s.path("dropped")}, self)
 	must(t, err)
 	padded := once
 	padded.Warnings = []string{strings.Repeat("x", access.MaxWish)}

@@ -14,7 +14,7 @@ func tokenRoutes() []route {
 		answering(route{pattern: "GET /v1/tokens", id: "listTokens", summary: "List the workspace's tokens by id", needs: token.ManageTokens, query: paged()},
 			func(c *call) (apistore.Page[token.Token], error) {
 				list, err := token.List(c.ctx, c.Workspace)
-				return pageByName(c, list, err, func(t token.Token) string { return t.ID })
+				return c.pageByName(list, err, func(t token.Token) string { return t.ID })
 			}),
 		taking(route{pattern: "POST /v1/tokens", id: "createToken", summary: "Make a token; its secret is shown this once", needs: token.ManageTokens, status: http.StatusCreated},
 			func(c *call, wish token.Wish) (token.Issued, error) {

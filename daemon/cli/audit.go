@@ -38,7 +38,7 @@ func (a *app) auditLog() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			err = showTable(a, page, []string{"TIME", "RUNNER", "RECORD", "HASH", "TYPE", "ACTOR", "WHAT"}, func(r audit.Record) []string {
+			err = a.showTable(page, []string{"TIME", "RUNNER", "RECORD", "HASH", "TYPE", "ACTOR", "WHAT"}, func(r audit.Record) []string {
 				return []string{moment(r.Time), r.Runner, fmt.Sprint(r.Sequence), string(r.Hash[:shortHash]), string(r.Type), r.Actor, r.Describe()}
 			})
 			if next != nil {
@@ -82,7 +82,7 @@ func (a *app) auditVerify() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			err = show(a, report, func() error {
+			err = a.show(report, func() error {
 				for _, finding := range report.Findings {
 					a.sayf("Finding: %s", finding)
 				}

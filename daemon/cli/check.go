@@ -38,7 +38,7 @@ func (a *app) check() *cobra.Command {
 			if slices.ContainsFunc(probes, func(p queue.Probe) bool { return p.Error != "" }) {
 				err = errors.New("not every probe passed")
 			}
-			return errors.Join(showTable(a, probes, []string{"RUNNER", "KIND", "NAME", "RESULT", "DETAIL"}, func(p queue.Probe) []string {
+			return errors.Join(a.showTable(probes, []string{"RUNNER", "KIND", "NAME", "RESULT", "DETAIL"}, func(p queue.Probe) []string {
 				result := "ok"
 				if p.Error != "" {
 					result = "failed"

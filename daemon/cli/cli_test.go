@@ -52,7 +52,7 @@ func withBackup(t *testing.T) string {
 	declare(t, w, spec.Recipient{Name: "ops", PublicKey: recipient})
 	declare(t, w, spec.Destination{Name: "disk", Directory: &spec.Directory{Path: filepath.Join(dir, "disk")}})
 	declare(t, w, spec.Source{Name: "app", Runner: "one", Files: &spec.Files{Path: filepath.Join(dir, "app")}})
-	declare(t, w, spec.Schedule{Name: "app-nightly", Source: "app", Destinations: []string{"disk"}, Recipients: []string{recipient}, Timing: spec.Timing{Every: "1d"}})
+	declare(t, w, spec.Schedule{Name: "app-nightly", Source: "app", Destinations: []string{"disk"}, Recipients: []string{recipient}, Every: "1d"})
 	run(t, 0, "daemon", "--key", "runner.key", "--once")
 	stored, err := filepath.Glob("disk/default/app-nightly/*.json")
 	must(t, err)

@@ -116,7 +116,7 @@ func (a *app) adopt() *cobra.Command {
 				if refused > 0 {
 					err = errors.Join(err, fmt.Errorf("%d of %d backups were refused", refused, len(adoptees)))
 				}
-				return errors.Join(showTable(a, adoptees, []string{"ID", "SCHEDULE", "OUTCOME", "REASON"}, func(x upkeep.Adoptee) []string {
+				return errors.Join(a.showTable(adoptees, []string{"ID", "SCHEDULE", "OUTCOME", "REASON"}, func(x upkeep.Adoptee) []string {
 					return []string{x.ID, x.Schedule, string(x.Outcome), x.Reason}
 				}), err)
 			})

@@ -79,7 +79,7 @@ func (a *app) verify() *cobra.Command {
 			if newlyBad && f.from == "" {
 				err = errors.Join(err, a.reportBadCopy(c.Context(), l.ID))
 			}
-			return errors.Join(showTable(a, verdicts, []string{"DESTINATION", "RESULT", "DETAIL"}, func(v copyVerdict) []string {
+			return errors.Join(a.showTable(verdicts, []string{"DESTINATION", "RESULT", "DETAIL"}, func(v copyVerdict) []string {
 				return []string{v.Destination, map[bool]string{true: "good", false: "FAILED"}[v.Good], v.Detail}
 			}), err, l.unopened)
 		},

@@ -34,7 +34,7 @@ func (a *app) list() *cobra.Command {
 			for _, s := range page.Unlisted {
 				a.warnf("Not listed: %s: %s", s.ID, state(s))
 			}
-			return showTable(a, page.Artifacts, []string{"ID", "SCHEDULE", "SOURCE", "CREATED", "SIZE", "STATE"}, func(s catalog.Summary) []string {
+			return a.showTable(page.Artifacts, []string{"ID", "SCHEDULE", "SOURCE", "CREATED", "SIZE", "STATE"}, func(s catalog.Summary) []string {
 				return []string{s.ID, s.Schedule, s.Source, moment(s.CreatedAt), size(s.Size), state(s)}
 			})
 		},

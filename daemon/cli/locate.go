@@ -96,7 +96,7 @@ func (a *app) locate(ctx context.Context, f readFlags, id string) (located, erro
 		return l, fmt.Errorf("artifact %s is not proven: %s", id, l.Proof.Reason)
 	}
 	if relay := apistore.Relay(w, id); relay != nil {
-		l.copies = []*replica.Replica{{Copy: catalog.Copy{Destination: "the daemon's choice", Location: spec.Location{URL: w.String()}}, Relay: relay}}
+		l.copies = []*replica.Replica{{Destination: "the daemon's choice", Location: spec.Location{URL: w.String()}, Relay: relay}}
 		return l, nil
 	}
 	err = a.onSite(w, nil, func(site *runner.Site) error {

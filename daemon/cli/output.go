@@ -45,7 +45,7 @@ func (a *app) warnf(format string, args ...any) {
 }
 
 // show prints a value as JSON if that was asked for, and otherwise for people.
-func show[T any](a *app, value T, forPeople func() error) error {
+func (a *app) show[T any](value T, forPeople func() error) error {
 	if !a.asJSON {
 		return forPeople()
 	}
@@ -56,8 +56,8 @@ func show[T any](a *app, value T, forPeople func() error) error {
 }
 
 // showTable is show for a list, which people get as columns.
-func showTable[T any](a *app, items []T, header []string, row func(T) []string) error {
-	return show(a, items, func() error {
+func (a *app) showTable[T any](items []T, header []string, row func(T) []string) error {
+	return a.show(items, func() error {
 		table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, strings.Join(header, "\t"))
 		for _, item := range items {

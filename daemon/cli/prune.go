@@ -62,7 +62,7 @@ func (a *app) explainRetention(ctx context.Context, w store.Workspace, schedules
 		}
 		all = append(all, decisions...)
 	}
-	return errors.Join(blocked, showTable(a, all, []string{"SCHEDULE", "DESTINATION", "ID", "VERDICT", "WHY"}, func(d catalog.Decision) []string {
+	return errors.Join(blocked, a.showTable(all, []string{"SCHEDULE", "DESTINATION", "ID", "VERDICT", "WHY"}, func(d catalog.Decision) []string {
 		verdict := "remove"
 		if d.Keep {
 			verdict = "keep"

@@ -34,7 +34,7 @@ func (a *app) request(ctx context.Context, w store.Workspace, r queue.Request, w
 		a.warnf("No daemon is running, so the request is only queued. It is served when one starts, as with: agecask daemon --key FILE --once")
 	}
 	if wait == neverWait || wait == waitForRunningDaemon && len(daemons) == 0 {
-		return show(a, queue.Run{Request: r, Manual: true, Status: queue.Queued}, func() error {
+		return a.show(queue.Run{Request: r, Manual: true, Status: queue.Queued}, func() error {
 			a.sayf("Queued as run %s", r.ID)
 			return nil
 		})
@@ -45,7 +45,7 @@ func (a *app) request(ctx context.Context, w store.Workspace, r queue.Request, w
 	if err != nil {
 		return fmt.Errorf("%w; run %s goes on", err, r.ID)
 	}
-	if err := show(a, run, func() error { return a.printRun(run) }); err != nil {
+	if err := a.show(run, func() error { return a.printRun(run) }); err != nil {
 		return err
 	}
 	return run.Err()

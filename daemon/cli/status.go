@@ -25,7 +25,7 @@ func (a *app) status() *cobra.Command {
 		RunE: a.inWorkspace(func(ctx context.Context, w store.Workspace, _ []string) error {
 			report, err := status.Read(ctx, w)
 			if err == nil {
-				err = show(a, report, func() error { return a.printStatus(report) })
+				err = a.show(report, func() error { return a.printStatus(report) })
 			}
 			if err == nil && !report.Healthy() {
 				err = errors.New("something needs a person")
@@ -36,7 +36,7 @@ func (a *app) status() *cobra.Command {
 }
 
 func (a *app) printStatus(report status.Report) error {
-	err := showTable(a, report.Schedules, []string{"SCHEDULE", "STATE", "LATEST BACKUP", "AGE", "SIZE", "NEXT"}, func(s status.Schedule) []string {
+	err := a.showTable(report.Schedules, []string{"SCHEDULE", "STATE", "LATEST BACKUP", "AGE", "SIZE", "NEXT"}, func(s status.Schedule) []string {
 		row := []string{s.Name, string(s.State), "none", "-", "-", nextDue(s.NextDue)}
 		if s.Latest != nil {
 			row[2], row[3], row[4] = s.Latest.ID, humanize.Time(s.Latest.CreatedAt), size(s.Latest.Size)
@@ -45,7 +45,7 @@ func (a *app) printStatus(report status.Report) error {
 	})
 	if len(report.Drills) > 0 {
 		a.sayf("")
-		err = errors.Join(err, showTable(a, report.Drills, []string{"DRILL", "STATE", "LAST RESTORED", "AGE", "NEXT"}, func(d status.Drill) []string {
+		err = errors.Join(err, a.showTable(report.Drills, []string{"DRILL", "STATE", "LAST RESTORED", "AGE", "NEXT"}, func(d status.Drill) []string {
 			row := []string{d.Name, string(d.State), "none", "-", nextDue(d.NextDue)}
 			if d.LastSuccess != nil {
 				row[2], row[3] = d.LastSuccess.Artifact, humanize.Time(d.LastSuccess.FinishedAt)
@@ -93,7 +93,7 @@ func (a *app) runs() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return show(a, run, func() error { return a.printRun(run) })
+				return a.show(run, func() error { return a.printRun(run) })
 			}
 			if limit < 1 {
 				return usagef("--limit must be at least 1")
@@ -102,7 +102,7 @@ func (a *app) runs() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return showTable(a, runs, runHeader, runRow)
+			return a.showTable(runs, runHeader, runRow)
 		}),
 	}
 	command.Flags().StringVar(&schedule, "schedule", "", "only the runs of this schedule")
@@ -128,7 +128,7 @@ func runRow(r queue.Run) []string {
 }
 
 func (a *app) printRun(run queue.Run) error {
-	err := showTable(a, []queue.Run{run}, runHeader, runRow)
+	err := a.showTable([]queue.Run{run}, runHeader, runRow)
 	a.sayf("\nActor: %s", run.Actor)
 	for _, table := range slices.Sorted(maps.Keys(run.Rows)) {
 		a.sayf("Rows in %s: %d", table, run.Rows[table])
@@ -152,7 +152,7 @@ func (a *app) kit() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return show(a, k, func() error { return k.Print(a.stdout) })
+			return a.show(k, func() error { return k.Print(a.stdout) })
 		}),
 	})
 }

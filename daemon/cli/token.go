@@ -32,7 +32,7 @@ func (a *app) tokenCreate() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return show(a, token.Issued{Token: t, Secret: secret}, func() error {
+			return a.show(token.Issued{Token: t, Secret: secret}, func() error {
 				a.warnf("Token %s is %s in workspace %s. Only its hash is kept, so it is not shown again.", t.ID, t.Role, t.Workspace)
 				_, err := fmt.Fprintln(a.stdout, secret)
 				return err
@@ -54,7 +54,7 @@ func (a *app) tokenList() *cobra.Command {
 			if tokens == nil {
 				return err
 			}
-			return errors.Join(err, showTable(a, tokens, []string{"ID", "ROLE", "CREATED", "BY", "STATE"}, func(t token.Token) []string {
+			return errors.Join(err, a.showTable(tokens, []string{"ID", "ROLE", "CREATED", "BY", "STATE"}, func(t token.Token) []string {
 				return []string{t.ID, string(t.Role), moment(t.CreatedAt), t.CreatedBy, tokenState(t)}
 			}))
 		}),

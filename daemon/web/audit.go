@@ -27,5 +27,5 @@ func (v *visit) audit() error {
 	if page.Records = records; next != nil {
 		page.Pager.Next = v.link("cursor", next.String())
 	}
-	return render(v, view[auditPage]{Template: "audit", Title: "Audit trail", Section: "audit", Page: page})
+	return v.render(view[auditPage]{Template: "audit", Title: "Audit trail", Section: "audit", Page: page})
 }

@@ -43,7 +43,7 @@ func (v *visit) list(selector spec.Selector) (l listing, newest []catalog.Artifa
 		}
 	}
 	var page []catalog.Artifact
-	page, l.Pager = cut(v, newest, number)
+	page, l.Pager = v.cut(newest, number)
 	for _, a := range page {
 		l.Rows = append(l.Rows, a.Summary())
 	}
@@ -68,7 +68,7 @@ func (v *visit) backups() (err error) {
 	if page.List, _, err = v.list(selector); err != nil {
 		return err
 	}
-	return render(v, view[backupsPage]{Template: "backups", Title: "Backups", Section: "backups", Page: page})
+	return v.render(view[backupsPage]{Template: "backups", Title: "Backups", Section: "backups", Page: page})
 }
 
 type backupPage struct {
@@ -111,7 +111,7 @@ func (v *visit) backup() error {
 	if page.Restore, err = v.restoreForm(page.Artifact); err != nil {
 		return err
 	}
-	return render(v, view[backupPage]{Template: "backup", Title: "Backup " + id, Section: "backups", Page: page})
+	return v.render(view[backupPage]{Template: "backup", Title: "Backup " + id, Section: "backups", Page: page})
 }
 
 func (v *visit) restoreForm(a catalog.Artifact) (f restoreForm, err error) {
@@ -127,7 +127,7 @@ func (v *visit) restoreForm(a catalog.Artifact) (f restoreForm, err error) {
 			f.Targets = append(f.Targets, source.Name)
 		}
 	}
-	wish := spec.Restore{Artifact: a.ID, Target: f.Target, RestoreOptions: spec.RestoreOptions{Into: f.Into}}
+	wish := spec.Restore{Artifact: a.ID, Target: f.Target, Into: f.Into}
 	f.Module, f.Mistake = restoreModule(v.Workspace.Name, f.RequestID, wish)
 	if f.Module != "" && v.Token.Allow(token.Restore) == nil {
 		f.Review, err = v.Review(ctx, wish)

@@ -99,7 +99,7 @@ func (s *site) folder(name string, size int, changes ...func(*spec.Schedule)) {
 }
 
 func (s *site) schedule(name, source string, changes ...func(*spec.Schedule)) {
-	schedule := spec.Schedule{Name: name, Source: source, Destinations: []string{"disk"}, Recipients: []string{s.recipient}, Timing: spec.Timing{Every: "1d"}}
+	schedule := spec.Schedule{Name: name, Source: source, Destinations: []string{"disk"}, Recipients: []string{s.recipient}, Every: "1d"}
 	for _, change := range changes {
 		change(&schedule)
 	}

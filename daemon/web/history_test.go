@@ -40,7 +40,7 @@ func (s *site) job(name string) declared.Job {
 
 func (s *site) begin(job declared.Job, at time.Time) *queue.Claim {
 	name := job.Schedule.Name
-	run := queue.Run{Request: queue.Request{ID: store.NewID(at), Kind: queue.Backup, Schedule: name, Actor: "schedule " + name, Runner: "db-1"}, Status: queue.Running, StartedAt: at}
+	run := queue.Run{ID: store.NewID(at), Kind: queue.Backup, Schedule: name, Actor: "schedule " + name, Runner: "db-1", Status: queue.Running, StartedAt: at}
 	claim, err := queue.Take(ctx, s.w, name, s.process.Lease.Process, run, func(slot *queue.Slot) bool {
 		*slot = slot.For(job.Record.Created().Revision)
 		return true
@@ -72,12 +72,10 @@ func (s *site) catalogue(job declared.Job, run queue.Run) catalog.Entry {
 	hash := digest.Of(run.ID)
 	closing := archive.ClosingMember{Offset: 1, Length: 1, Size: 1, SHA256: hash}
 	sidecar := archive.Sidecar{
-		Origin: archive.Origin{
-			Format: archive.Format, Installation: s.w.Installation, ID: run.ID, Workspace: s.w.Name, Schedule: run.Schedule, Source: job.Source.Name,
-			Runner: run.Runner, Engine: job.Source.Settings().Engine(), CreatedAt: run.StartedAt,
-		},
+		Format: archive.Format, Installation: s.w.Installation, ID: run.ID, Workspace: s.w.Name, Schedule: run.Schedule, Source: job.Source.Name,
+		Runner: run.Runner, Engine: job.Source.Settings().Engine(), CreatedAt: run.StartedAt,
 		ScheduleRevision: job.Record.Revision(), SourceRevision: job.SourceRevision, FinishedAt: run.FinishedAt,
-		Contents:   archive.Contents{Size: run.Size, DataSize: 4 * run.Size, SHA256: hash, Index: closing, Checksums: closing},
+		Size: run.Size, DataSize: 4 * run.Size, SHA256: hash, Index: closing, Checksums: closing,
 		Recipients: []digest.SHA256{job.Recipients[0].Hash()},
 	}
 	sidecar.Key = sidecar.Stem().Object()
@@ -128,7 +126,7 @@ func (s *site) inventShop(t *testing.T) {
 		})
 		s.invent(h)
 	}
-	declare(s, spec.Drill{Name: "shop-weekly", Schedule: "shop-nightly", Target: "shop", Timing: spec.Timing{Every: "1w"}})
+	declare(s, spec.Drill{Name: "shop-weekly", Schedule: "shop-nightly", Target: "shop", Every: "1w"})
 	drill := queue.Start(queue.Request{Kind: queue.Drill, Drill: "shop-weekly", Actor: "drill shop-weekly"})
 	drilling, err := queue.Take(ctx, s.w, queue.DrillSlot(drill.Drill), lease.Process, drill, func(slot *queue.Slot) bool { slot.Created = 1; return true })
 	must(s, err)

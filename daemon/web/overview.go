@@ -35,7 +35,7 @@ func (v *visit) overview() error {
 	}
 	page := overviewPage{Report: report, Total: len(report.Schedules), ProblemCount: len(report.Problems), NoticeCount: len(report.Notices)}
 	slices.SortStableFunc(report.Schedules, func(a, b status.Schedule) int { return cmp.Compare(urgency(b), urgency(a)) })
-	page.Schedules, page.Pager = cut(v, report.Schedules, number)
+	page.Schedules, page.Pager = v.cut(report.Schedules, number)
 	if v.request.FormValue("all") == "" {
 		page.Problems, page.Notices = page.Problems[:min(page.ProblemCount, fewLines)], page.Notices[:min(page.NoticeCount, fewLines)]
 	}
@@ -43,5 +43,5 @@ func (v *visit) overview() error {
 	if !report.Healthy() {
 		title = count(page.ProblemCount, "problem")
 	}
-	return render(v, view[overviewPage]{Template: "overview", Title: title, Section: "schedules", Refresh: calm, Page: page})
+	return v.render(view[overviewPage]{Template: "overview", Title: title, Section: "schedules", Refresh: calm, Page: page})
 }

@@ -151,7 +151,7 @@ func FuzzRestoreModule(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		wish := spec.Restore{Selector: spec.Selector{Source: "app"}, Target: "app", RestoreOptions: spec.RestoreOptions{Into: text}}
+		wish := spec.Restore{Source: "app", Target: "app", Into: text}
 		module, err := restoreModule("default", text, wish)
 		if err != nil {
 			if spec.CheckRequestID(text) == nil && wish.Validate().Err() == nil && utf8.ValidString(text) {
@@ -176,7 +176,7 @@ func TestDrillsShowAndCanBeAskedFor(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.backUpApp()
-	declare(s, spec.Drill{Name: "weekly", Schedule: "app", Target: "app", Timing: spec.Timing{Every: "1w"}})
+	declare(s, spec.Drill{Name: "weekly", Schedule: "app", Target: "app", Every: "1w"})
 	reader, admin := s.signIn(token.Reader), s.signIn(token.Admin)
 	for _, path := range []string{"/", "/schedules/app"} {
 		reader.get(path).shows("1 restore drill", "weekly", "never").without("Drill now")

@@ -50,7 +50,7 @@ func (v *visit) run() error {
 		}
 		page.Page.Activities, page.Refresh = []activity{a}, busy
 	}
-	return render(v, page)
+	return v.render(page)
 }
 
 func (v *visit) backUp() error {

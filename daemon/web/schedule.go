@@ -71,7 +71,7 @@ func (v *visit) schedule() error {
 	default:
 		shown.Refresh = calm
 	}
-	return render(v, shown)
+	return v.render(shown)
 }
 
 // activities are the schedule's run and the first requests that wait for it.

@@ -108,7 +108,7 @@ var ownPage = regexp.MustCompile(`^(/[\w-]+){1,2}$`)
 type signInPage struct{ Next, Problem string }
 
 func (v *visit) signInForm() error {
-	return render(v, view[signInPage]{Template: "sign-in", Title: "Sign in", Page: signInPage{Next: v.request.FormValue("next")}})
+	return v.render(view[signInPage]{Template: "sign-in", Title: "Sign in", Page: signInPage{Next: v.request.FormValue("next")}})
 }
 
 func (v *visit) signIn() error {
@@ -116,7 +116,7 @@ func (v *visit) signIn() error {
 	opened, err := v.gate.Open(v.request.Context(), secret)
 	if _, refused := errors.AsType[token.Unauthenticated](err); refused {
 		v.gate.Log.Warn("a sign-in was refused", "from", v.request.RemoteAddr, "error", err)
-		return render(v, view[signInPage]{Template: "sign-in", Title: "Sign in", Code: http.StatusForbidden, Page: signInPage{next, err.Error()}})
+		return v.render(view[signInPage]{Template: "sign-in", Title: "Sign in", Code: http.StatusForbidden, Page: signInPage{next, err.Error()}})
 	}
 	if err != nil {
 		return err

@@ -121,7 +121,7 @@ func codeOf(err error) int {
 
 func (v *visit) fail(err error) {
 	code := codeOf(err)
-	if err := render(v, view[string]{Template: "error", Title: http.StatusText(code), Code: code, Page: err.Error()}); err != nil {
+	if err := v.render(view[string]{Template: "error", Title: http.StatusText(code), Code: code, Page: err.Error()}); err != nil {
 		http.Error(v.response, http.StatusText(code), code)
 	}
 }
@@ -151,7 +151,7 @@ func (v view[T]) MayDrill() bool { return v.Token.Allow(access.ActionOf(queue.Dr
 // MayDownload reports whether to offer downloads.
 func (v view[T]) MayDownload() bool { return v.Token.Allow(token.Download) == nil }
 
-func render[T any](v *visit, page view[T]) error {
+func (v *visit) render[T any](page view[T]) error {
 	page.Token, page.FormKey, page.Now = v.Token, v.session.formKey, time.Now()
 	var html bytes.Buffer
 	if err := v.pages.ExecuteTemplate(&html, page.Template+".html", page); err != nil {
@@ -189,7 +189,7 @@ func (v *visit) link(name, value string) string {
 }
 
 // cut returns one page of a list, of which it needs no more than the item after that page.
-func cut[T any](v *visit, list []T, number int) ([]T, pager) {
+func (v *visit) cut[T any](list []T, number int) ([]T, pager) {
 	var p pager
 	if number > 1 {
 		p.Previous = v.link("page", strconv.Itoa(number-1))

@@ -47,20 +47,20 @@ func (s *Session) Put(ctx context.Context, key store.Key, data []byte, expected 
 	}
 	switch parent {
 	case w.Client("request"):
-		return accept(ctx, s, p, token.Run, s.putRequest)
+		return s.accept(ctx, p, token.Run, s.putRequest)
 	case w.Client("cancel"):
-		return accept(ctx, s, p, token.Run, s.putCancel)
+		return s.accept(ctx, p, token.Run, s.putCancel)
 	case w.Client("restore"):
-		return accept(ctx, s, p, token.Restore, s.putRestore)
+		return s.accept(ctx, p, token.Restore, s.putRestore)
 	case token.Key(w):
-		return accept(ctx, s, p, token.ManageTokens, s.putToken)
+		return s.accept(ctx, p, token.ManageTokens, s.putToken)
 	case token.RevocationsKey(w):
-		return accept(ctx, s, p, token.ManageTokens, s.putRevocation)
+		return s.accept(ctx, p, token.ManageTokens, s.putRevocation)
 	}
 	return token.Forbidden(fmt.Sprintf("no token may write %q: clients write declarations and requests, and a runner needs the store itself", key))
 }
 
-func accept[T any](ctx context.Context, s *Session, p put, action token.Action, write func(context.Context, put, T) error) error {
+func (s *Session) accept[T any](ctx context.Context, p put, action token.Action, write func(context.Context, put, T) error) error {
 	if err := s.Token.Allow(action); err != nil {
 		return err
 	}

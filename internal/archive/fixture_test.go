@@ -49,7 +49,7 @@ type item struct {
 }
 
 func dir(name string) item {
-	return item{Member: Member{Name: name, Type: Directory, Mode: 0o755, ModTime: time.Unix(1e9, 7)}}
+	return item{Name: name, Type: Directory, Mode: 0o755, ModTime: time.Unix(1e9, 7)}
 }
 
 func file(name string, content []byte) item {
@@ -57,7 +57,7 @@ func file(name string, content []byte) item {
 }
 
 func link(kind Type, name, to string) item {
-	return item{Member: Member{Name: name, Type: kind, Mode: 0o644, ModTime: time.Unix(1e9, 0), Link: to}}
+	return item{Name: name, Type: kind, Mode: 0o644, ModTime: time.Unix(1e9, 0), Link: to}
 }
 
 func sparse(name string, size int, extents ...Extent) item {
@@ -110,8 +110,8 @@ func newArtifact(t failer, scratch string) *artifact {
 	must(t, err)
 	identities, err := keys.ParseIdentities(identityFile)
 	must(t, err)
-	manifest := Manifest{Origin: Origin{CreatedAt: time.Unix(1e9, 0)}, Location: "/srv/app"}
-	return &artifact{Options: Options{Manifest: manifest, Recipients: []keys.Recipient{recipient}, Level: 2, Scratch: scratch}, identityFile: identityFile, identities: identities}
+	manifest := Manifest{CreatedAt: time.Unix(1e9, 0), Location: "/srv/app"}
+	return &artifact{Manifest: manifest, Recipients: []keys.Recipient{recipient}, Level: 2, Scratch: scratch, identityFile: identityFile, identities: identities}
 }
 
 func build(t failer, scratch string, fill func(*Writer) error) *artifact {

@@ -15,11 +15,9 @@ const someID = "20270102T023000Z-9f2c41d07be3a856"
 
 func someSidecar() Sidecar {
 	return Sidecar{
-		Origin: Origin{
-			Format: Format, ID: someID, Workspace: "default", Schedule: "nightly", Source: "shop", Runner: "db-1", Engine: "files",
-			CreatedAt: time.Date(2027, 1, 2, 2, 30, 0, 5, time.UTC),
-		},
-		Key: "default/nightly/" + someID + ".tar.gz.age", Contents: Contents{Size: 1, SHA256: digest.Of("x")},
+		Format: Format, ID: someID, Workspace: "default", Schedule: "nightly", Source: "shop", Runner: "db-1", Engine: "files",
+		CreatedAt: time.Date(2027, 1, 2, 2, 30, 0, 5, time.UTC),
+		Key:       "default/nightly/" + someID + ".tar.gz.age", Size: 1, SHA256: digest.Of("x"),
 	}
 }
 

@@ -14,7 +14,7 @@ func TestTreeIsHeldAgainstItsSignedListing(t *testing.T) {
 		sizes[fmt.Sprintf("data/part %d", i)] = 7
 	}
 	tree, listing := DescribeTree(sizes)
-	if text, err := (Sidecar{Contents: Contents{Tree: tree}}).Encode(); err != nil || len(listing) < MaxSidecarSize || len(text) > 2<<10 {
+	if text, err := (Sidecar{Tree: tree}).Encode(); err != nil || len(listing) < MaxSidecarSize || len(text) > 2<<10 {
 		t.Fatalf("a listing of %d bytes makes a sidecar of %d: %v", len(listing), len(text), err)
 	}
 	for want, change := range map[string]func(found map[string]int64) (listing []byte){

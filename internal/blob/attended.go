@@ -14,13 +14,13 @@ import (
 // attended is a directory whose calls end also when its mount dies under them.
 type attended struct{ dir directory }
 
-func attend[T any](ctx context.Context, a attended, key string, work func() (T, error)) (T, error) {
+func (a attended) attend[T any](ctx context.Context, key string, work func() (T, error)) (T, error) {
 	top, _, _ := strings.Cut(key, "/")
 	return fsys.Attend(ctx, []string{filepath.Join(a.dir.path, top)}, work)
 }
 
 func (a attended) do(ctx context.Context, key string, work func() error) error {
-	_, err := attend(ctx, a, key, func() (struct{}, error) { return struct{}{}, work() })
+	_, err := a.attend(ctx, key, func() (struct{}, error) { return struct{}{}, work() })
 	return err
 }
 
@@ -39,7 +39,7 @@ func (a attended) Put(ctx context.Context, key string, data []byte, _ time.Time)
 }
 
 func (a attended) Get(ctx context.Context, ref Ref, offset, length int64) (io.ReadCloser, error) {
-	body, err := attend(ctx, a, ref.Key, func() (io.ReadCloser, error) { return a.dir.read(ref.Key, offset, length) })
+	body, err := a.attend(ctx, ref.Key, func() (io.ReadCloser, error) { return a.dir.read(ref.Key, offset, length) })
 	if err != nil {
 		return nil, err
 	}
@@ -47,11 +47,11 @@ func (a attended) Get(ctx context.Context, ref Ref, offset, length int64) (io.Re
 }
 
 func (a attended) Stat(ctx context.Context, ref Ref) (Object, error) {
-	return attend(ctx, a, ref.Key, func() (Object, error) { return a.dir.stat(ref.Key) })
+	return a.attend(ctx, ref.Key, func() (Object, error) { return a.dir.stat(ref.Key) })
 }
 
 func (a attended) List(ctx context.Context, prefix string) ([]Object, error) {
-	return attend(ctx, a, prefix, func() ([]Object, error) { return a.dir.list(prefix) })
+	return a.attend(ctx, prefix, func() ([]Object, error) { return a.dir.list(prefix) })
 }
 
 func (a attended) Delete(ctx context.Context, ref Ref) error {
@@ -71,7 +71,7 @@ type attendedBody struct {
 }
 
 func (b *attendedBody) Read(p []byte) (int, error) {
-	return attend(b.ctx, b.bucket, b.key, func() (int, error) { return b.body.Read(p) })
+	return b.bucket.attend(b.ctx, b.key, func() (int, error) { return b.body.Read(p) })
 }
 
 // Close does not wait: the file was only read, and its mount may be dead.

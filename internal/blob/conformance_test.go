@@ -113,7 +113,7 @@ func listingFollowsThePrefix(t *testing.T, s subject) {
 	wantKeys(t, s, "ws/a/2", all[1])
 	wantKeys(t, s, "ws/none/")
 	objects, err := s.List(t.Context(), "ws/ab/")
-	if want := (Object{Ref: Ref{Key: all[2]}, Size: 7}); err != nil || len(objects) != 1 || objects[0] != want {
+	if want := (Object{Key: all[2], Size: 7}); err != nil || len(objects) != 1 || objects[0] != want {
 		t.Errorf("got %v, %v, want %v", objects, err, want)
 	}
 }

@@ -163,7 +163,7 @@ func (d directory) stat(key string) (Object, error) {
 	if err != nil {
 		return Object{}, d.explain(key, err)
 	}
-	return Object{Ref: Ref{Key: key}, Size: info.Size()}, nil
+	return Object{Key: key, Size: info.Size()}, nil
 }
 
 func (d directory) list(prefix string) ([]Object, error) {
@@ -181,7 +181,7 @@ func (d directory) list(prefix string) ([]Object, error) {
 		if err == nil && entry.Type().IsRegular() && strings.HasPrefix(key, prefix) && !strings.HasSuffix(key, partialSuffix) {
 			var info fs.FileInfo
 			if info, err = entry.Info(); err == nil {
-				objects = append(objects, Object{Ref: Ref{Key: key}, Size: info.Size()})
+				objects = append(objects, Object{Key: key, Size: info.Size()})
 			}
 		}
 		if errors.Is(err, fs.ErrNotExist) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -179,9 +180,7 @@ func TestBrokenDownloadResumes(t *testing.T) {
 		// No reply gets past its first MiB, so starting over would never finish.
 		whole := httptest.NewRecorder()
 		server.ServeHTTP(whole, r)
-		for name, values := range whole.Header() {
-			w.Header()[name] = values
-		}
+		maps.Copy(w.Header(), whole.Header())
 		w.WriteHeader(whole.Code)
 		if _, _ = w.Write(whole.Body.Next(mib)); whole.Body.Len() > 0 {
 			breaks.Add(1)

@@ -52,7 +52,7 @@ func TestCronDueTimes(t *testing.T) {
 				t.Fatal(err)
 			}
 			var got []string
-			for range strings.Split(c.want, ", ") {
+			for range strings.SplitSeq(c.want, ", ") {
 				due = cadence.Next(due)
 				got = append(got, due.In(zone).Format("01-02 15:04 -0700"))
 			}

@@ -96,7 +96,7 @@ func Open(ctx context.Context, w store.Workspace) (*Catalog, error) {
 	return c, err
 }
 
-func remember[T spec.Declaration](ctx context.Context, c *Catalog, known declared.Records[T], name string) (declared.Record[T], error) {
+func (c *Catalog) remember[T spec.Declaration](ctx context.Context, known declared.Records[T], name string) (declared.Record[T], error) {
 	c.mu.Lock()
 	record, ok := known[name]
 	if c.mu.Unlock(); ok {

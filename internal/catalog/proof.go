@@ -153,11 +153,11 @@ func (c *Catalog) vouches(ctx context.Context, r audit.Record, s archive.Sidecar
 	if r.Runner != s.Runner || !c.checker.Owns(s.Runner, signer) {
 		return fmt.Sprintf("it is not signed by a key of runner %q", s.Runner), nil
 	}
-	schedules, err := remember(ctx, c, c.schedules, s.Schedule)
+	schedules, err := c.remember(ctx, c.schedules, s.Schedule)
 	if err != nil {
 		return "", err
 	}
-	sources, err := remember(ctx, c, c.sources, s.Source)
+	sources, err := c.remember(ctx, c.sources, s.Source)
 	if err != nil {
 		return "", err
 	}

@@ -51,7 +51,7 @@ func newInstallation(t *testing.T) installation {
 	must(t, err)
 	declare(in, spec.Destination{Name: "disk", Directory: &spec.Directory{Path: "/backups"}})
 	declare(in, spec.Source{Name: "shop", Runner: "db", Files: &spec.Files{Path: "/shop"}})
-	declare(in, spec.Schedule{Name: "shop", Source: "shop", Destinations: []string{"disk"}, Recipients: []string{recipient}, Timing: spec.Timing{Every: "1d"}})
+	declare(in, spec.Schedule{Name: "shop", Source: "shop", Destinations: []string{"disk"}, Recipients: []string{recipient}, Every: "1d"})
 	return in
 }
 

@@ -84,7 +84,7 @@ func (c *check) findf(artifact, format string, args ...any) {
 }
 
 func pass(ctx context.Context, w store.Workspace, open blob.Opener) (c *check, err error) {
-	c = &check{Report: Report{Findings: []string{}, Unchecked: []string{}}, workspace: w, vouched: map[string]bool{}, deleted: map[string]bool{}, adopted: map[string]bool{}}
+	c = &check{Findings: []string{}, Unchecked: []string{}, workspace: w, vouched: map[string]bool{}, deleted: map[string]bool{}, adopted: map[string]bool{}}
 	if c.catalog, err = catalog.Open(ctx, w); err != nil {
 		return c, err
 	}

@@ -60,12 +60,12 @@ func (s Set) Only(listed []Listed) Set {
 		name := declarationName{l.Kind, l.Name}
 		f.inState[name] = append(f.inState[name], l.Revision)
 	}
-	sift(f, s.Recipients)
-	sift(f, s.Destinations)
-	sift(f, s.Sources)
-	sift(f, s.Schedules)
-	sift(f, s.Drills)
-	sift(f, s.Notifications)
+	f.sift(s.Recipients)
+	f.sift(s.Destinations)
+	f.sift(s.Sources)
+	f.sift(s.Schedules)
+	f.sift(s.Drills)
+	f.sift(s.Notifications)
 	for r := range s.Recipients.Current() {
 		f.recipients[r.Key().Hash()] = append(f.recipients[r.Key().Hash()], r.Name)
 	}
@@ -73,7 +73,7 @@ func (s Set) Only(listed []Listed) Set {
 	return s
 }
 
-func sift[T spec.Declaration](f *sifting, records Records[T]) {
+func (f *sifting) sift[T spec.Declaration](records Records[T]) {
 	for d := range records.Current() {
 		name, last := nameOf(d), records[d.DeclaredName()].Last()
 		if revisions := f.inState[name]; slices.Contains(revisions, last.Revision) {

@@ -24,7 +24,7 @@ func newDeclarations(t *testing.T) declarations {
 	w := newWorkspace(t)
 	_, recipient, err := keys.NewIdentity(false)
 	is(t, err, nil)
-	schedule := spec.Schedule{Name: "nightly", Source: "shop", Destinations: []string{"a", "b"}, Recipients: []string{recipient}, Timing: spec.Timing{Every: "1d"}}
+	schedule := spec.Schedule{Name: "nightly", Source: "shop", Destinations: []string{"a", "b"}, Recipients: []string{recipient}, Every: "1d"}
 	declare(t, w, runner("db", newKey(t)))
 	declare(t, w, spec.Recipient{Name: "ops", PublicKey: "# ops\r\n" + recipient + "\r\n"})
 	declare(t, w, directory("a", "/mnt/a"))

@@ -87,7 +87,7 @@ func TestATeamNeedsOnlyAToken(t *testing.T) {
 	team.agecask("status").ok("data ok")
 
 	for _, secret := range []string{next, reader} {
-		random := secret[strings.LastIndex(secret, ".")+1:]
+		_, random, _ := strings.CutLast(secret, ".")
 		w.run("grep", "-rF", random, "store", "team-module").exits(1)
 		daemon.without(random)
 	}

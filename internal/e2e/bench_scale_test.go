@@ -122,7 +122,7 @@ func BenchmarkIdleDaemon(b *testing.B) {
 	for n := range schedules {
 		_, err := declared.Create(b.Context(), workspace, spec.Schedule{
 			Name: fmt.Sprint("many-", n), Source: "app", Destinations: []string{"disk"}, Recipients: []string{w.ops, w.offline},
-			Timing: spec.Timing{Every: "7d"}, RunOnCreate: new(false),
+			Every: "7d", RunOnCreate: new(false),
 		}, "bench")
 		must(b, err)
 	}

@@ -62,7 +62,7 @@ func newFleet(t *testing.T, address string) *fleet {
 	declareDirectly(f, spec.Destination{Name: "disk", Directory: &spec.Directory{Path: f.path("disk")}})
 	declareDirectly(f, spec.Source{Name: "app", Runner: "main", Files: &spec.Files{Path: f.path("app")}})
 	for n := range fleetSchedules {
-		declareDirectly(f, spec.Schedule{Name: fmt.Sprint("s", n), Source: "app", Destinations: []string{"disk"}, Recipients: []string{f.ops}, Timing: spec.Timing{Every: "1d"}})
+		declareDirectly(f, spec.Schedule{Name: fmt.Sprint("s", n), Source: "app", Destinations: []string{"disk"}, Recipients: []string{f.ops}, Every: "1d"})
 	}
 	for n := range f.replicas {
 		f.launch(n, f.newHost())
@@ -134,7 +134,7 @@ func (f *fleet) awaitStarts(count int) {
 
 func (f *fleet) askRestore() {
 	id, who := fmt.Sprint("restore-", len(f.restores)), review.NewActor("tester")
-	wish := spec.Restore{Selector: spec.Selector{Source: "app"}, Target: "app", ValidFor: "1h", RestoreOptions: spec.RestoreOptions{Into: f.path(id)}}
+	wish := spec.Restore{Source: "app", Target: "app", ValidFor: "1h", Into: f.path(id)}
 	r, err := review.Make(f.Context(), f.store, wish, who)
 	if must(f, err); r.Refusal == "" { // at first there is no backup
 		_, err = review.Submit(f.Context(), f.store, id, r, who)

@@ -55,7 +55,7 @@ func behindTerraformsBack[T spec.Declaration](w *world, declaration T) {
 }
 
 func (w *world) straySchedule(name string) spec.Schedule {
-	return spec.Schedule{Name: name, Source: "app", Destinations: []string{"disk"}, Recipients: []string{w.ops}, Timing: spec.Timing{Every: "1d"}}
+	return spec.Schedule{Name: name, Source: "app", Destinations: []string{"disk"}, Recipients: []string{w.ops}, Every: "1d"}
 }
 
 func (w *world) backedUp() string {

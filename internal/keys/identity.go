@@ -34,7 +34,7 @@ func NewIdentity(postQuantum bool) (file []byte, recipient string, err error) {
 		}
 		secret, recipient = id.String(), id.Recipient().String()
 	} else {
-		id, err := age.GenerateX25519Identity() //nolint:staticcheck // a post-quantum key cannot join a schedule that has other kinds
+		id, err := age.GenerateX25519Identity()
 		if err != nil {
 			return nil, "", err
 		}

@@ -24,7 +24,7 @@ func ParseRecipient(text string) (Recipient, error) {
 	if err != nil {
 		return Recipient{}, err
 	}
-	if r, err := age.ParseX25519Recipient(line); err == nil { //nolint:staticcheck // users have such keys
+	if r, err := age.ParseX25519Recipient(line); err == nil {
 		return Recipient{r, r.String()}, nil
 	}
 	if r, err := age.ParseHybridRecipient(line); err == nil {

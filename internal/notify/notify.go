@@ -117,7 +117,7 @@ func (n *Notifier) look(ctx context.Context) (status.Snapshot, error) {
 		record, c := snapshot.Set.Notifications[declaration.Name], n.channels[declaration.Name]
 		// The former revision finishes first, or both might send the same message.
 		if c == nil || c.record.Revision() != record.Revision() && !c.busy.Load() {
-			c = &busyChannel{channel: channel{Notifier: n, declaration: declaration, record: record}}
+			c = &busyChannel{Notifier: n, declaration: declaration, record: record}
 		}
 		if declaration.Runner == n.process.Name() {
 			channels[declaration.Name] = c

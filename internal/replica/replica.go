@@ -28,7 +28,7 @@ type Replica struct {
 
 // New returns the copy that is still to be written to a destination.
 func New(bucket blob.Bucket, d spec.Destination, stem archive.Stem) *Replica {
-	r := &Replica{Copy: catalog.Copy{Destination: d.Name, Location: d.Location(), Status: catalog.Pending}, Bucket: bucket, Stem: stem}
+	r := &Replica{Destination: d.Name, Location: d.Location(), Status: catalog.Pending, Bucket: bucket, Stem: stem}
 	r.Relock(d)
 	return r
 }

@@ -33,7 +33,7 @@ func TestARestoreWithoutRoomIsRefusedBeforeTheDownload(t *testing.T) {
 		"plus a reserve of 512 MiB":                  {Size: 1, DataSize: 2 * free},
 	} {
 		job := Job{
-			Stored:  Stored{Sidecar: archive.Sidecar{Contents: contents, Recipients: identities.Recipients()}, Identities: identities, Env: env},
+			Sidecar: archive.Sidecar{Contents: contents, Recipients: identities.Recipients()}, Identities: identities, Env: env,
 			Target:  files.New(spec.Files{Path: dir}, env),
 			Options: spec.RestoreOptions{Into: dir + "/restored"},
 		}

@@ -32,13 +32,13 @@ func (f *Facts) readCopies(ctx context.Context, artifacts *catalog.Catalog, r *R
 	for i, id := range slices.Backward(unsettled) {
 		if len(unsettled)-i > maxTroubled {
 			r.Partial = true
-			r.add(Problem{Subject: Subject{Event: spec.EventFailure}, Message: fmt.Sprintf("%d backups have a copy that is not good, of which only the newest %d were looked at; see agecask list", len(unsettled), maxTroubled)})
+			r.add(Problem{Event: spec.EventFailure, Message: fmt.Sprintf("%d backups have a copy that is not good, of which only the newest %d were looked at; see agecask list", len(unsettled), maxTroubled)})
 			break
 		}
 		a, err := artifacts.Judged(ctx, id)
 		switch {
 		case errors.Is(err, store.ErrBadRecord):
-			note(finding{Problem: Problem{Subject: Subject{Event: spec.EventDamage}, Message: err.Error()}})
+			note(finding{Event: spec.EventDamage, Message: err.Error()})
 		case err != nil && !errors.Is(err, catalog.ErrUnknown):
 			return err
 		}

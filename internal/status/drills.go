@@ -37,7 +37,7 @@ func (r *Report) readDrills(ctx context.Context, w store.Workspace, set declared
 		}
 		judged := judgeDrill(job, jobErr, slot.For(job.Record.Created().Revision), w.Installation, time.Now())
 		if r.Drills = append(r.Drills, judged); judged.Problem != "" {
-			r.add(Problem{Subject: Subject{Event: spec.EventDrill, Kind: spec.KindDrill, Name: d.Name, Drilled: d.Schedule}, Message: judged.Problem})
+			r.add(Problem{Event: spec.EventDrill, Kind: spec.KindDrill, Name: d.Name, Drilled: d.Schedule, Message: judged.Problem})
 		}
 	}
 	return nil

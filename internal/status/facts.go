@@ -42,7 +42,7 @@ func readFacts(ctx context.Context, w store.Workspace) (*Facts, error) {
 	f.excusesEnd = excusesEnd(f.sifted)
 	var names []string
 	for s := range set.Schedules.Current() {
-		names, f.schedules = append(names, s.Name), append(f.schedules, scheduleFacts{Schedule: Schedule{Name: s.Name}})
+		names, f.schedules = append(names, s.Name), append(f.schedules, scheduleFacts{Name: s.Name})
 	}
 	return f, f.reread(ctx, names)
 }
@@ -71,7 +71,7 @@ func (f *Facts) reread(ctx context.Context, schedules []string) error {
 func (f *Facts) readRest(ctx context.Context, artifacts *catalog.Catalog) error {
 	w, set, r := f.workspace, f.set, &Report{Runners: []Runner{}}
 	if set.Unusable != nil {
-		r.add(Problem{Subject: Subject{Event: spec.EventFailure}, Message: set.Unusable.Error()})
+		r.add(Problem{Event: spec.EventFailure, Message: set.Unusable.Error()})
 	}
 	err := errors.Join(
 		r.readRunners(ctx, w, set),
@@ -102,7 +102,7 @@ func (r *Report) readRunners(ctx context.Context, w store.Workspace, set declare
 				return err
 			}
 			if runner.Stopped = presence.Staying; runner.Stopped {
-				r.add(Problem{Subject: Subject{Event: spec.EventStopped, Kind: spec.KindRunner, Name: runner.Name},
+				r.add(Problem{Event: spec.EventStopped, Kind: spec.KindRunner, Name: runner.Name,
 					Message: fmt.Sprintf("its daemon has stopped; it last started on %s", presence.Host)})
 			}
 			if presence == (queue.Presence{}) && w.Name != spec.DefaultWorkspace {
@@ -115,7 +115,7 @@ func (r *Report) readRunners(ctx context.Context, w store.Workspace, set declare
 			return err
 		}
 		if slot.Last != nil && slot.Last.Status == queue.Failed {
-			r.add(Problem{Subject: Subject{Event: spec.EventFailure, Kind: spec.KindRunner, Name: runner.Name}, Message: "upkeep failed: " + slot.Last.Error})
+			r.add(Problem{Event: spec.EventFailure, Kind: spec.KindRunner, Name: runner.Name, Message: "upkeep failed: " + slot.Last.Error})
 		}
 	}
 	return nil

@@ -61,7 +61,7 @@ type finding struct {
 }
 
 func about(schedule string, state State, event spec.Event, message string) finding {
-	return finding{state, Problem{Subject: Subject{Event: event, Kind: spec.KindSchedule, Name: schedule}, Message: message}}
+	return finding{state, Problem{Event: event, Kind: spec.KindSchedule, Name: schedule, Message: message}}
 }
 
 func (f scheduleFacts) judge(now time.Time, ofCopies []finding) (Schedule, []finding) {

@@ -9,9 +9,9 @@ import (
 
 func TestWhenAScheduleIsOverdue(t *testing.T) {
 	friday := time.Date(2027, 3, 26, 2, 30, 0, 0, time.UTC)
-	every := func(d spec.Duration) spec.Schedule { return spec.Schedule{Timing: spec.Timing{Every: d}} }
+	every := func(d spec.Duration) spec.Schedule { return spec.Schedule{Every: d} }
 	cron := func(expression, zone string) spec.Schedule {
-		return spec.Schedule{Timing: spec.Timing{Cron: expression, Timezone: zone}}
+		return spec.Schedule{Cron: expression, Timezone: zone}
 	}
 	for name, c := range map[string]struct {
 		schedule    spec.Schedule
@@ -23,14 +23,14 @@ func TestWhenAScheduleIsOverdue(t *testing.T) {
 		"a slow backup":        {every("1d"), 14 * time.Hour, (24 + 12 + 14) * time.Hour},
 		"over a weekend":       {cron("30 2 * * 1-5", ""), 0, (72 + 12) * time.Hour},
 		"as the clocks change": {cron("30 3 * * 1,5", "Europe/Berlin"), 0, (71 + 12) * time.Hour},
-		"max_age":              {spec.Schedule{Timing: spec.Timing{Every: "1h"}, MaxAge: "1d"}, time.Hour, 24 * time.Hour},
+		"max_age":              {spec.Schedule{Every: "1h", MaxAge: "1d"}, time.Hour, 24 * time.Hour},
 		"paused, with max_age": {spec.Schedule{Paused: new(true), MaxAge: "2h"}, 0, 2 * time.Hour},
 	} {
 		if got := overdueAt(c.schedule, friday, c.took, "").Sub(friday); got != c.after {
 			t.Errorf("%s: overdue after %s, want %s", name, got, c.after)
 		}
 	}
-	if at := overdueAt(spec.Schedule{Paused: new(true), Timing: spec.Timing{Every: "1h"}}, friday, 0, ""); at != nil {
+	if at := overdueAt(spec.Schedule{Paused: new(true), Every: "1h"}, friday, 0, ""); at != nil {
 		t.Errorf("a paused schedule is overdue at %s", at)
 	}
 }

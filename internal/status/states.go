@@ -82,13 +82,13 @@ func (r *Report) addStates(all []sifted) {
 	for _, s := range all {
 		for _, state := range s.States {
 			if state.Trouble != "" && !state.Locked() {
-				r.add(Problem{Subject: Subject{Event: spec.EventFailure, Kind: spec.KindRunner, Name: s.Runner}, Message: state.Problem()})
+				r.add(Problem{Event: spec.EventFailure, Kind: spec.KindRunner, Name: s.Runner, Message: state.Problem()})
 				break // a subject has one problem, and the notices have the rest
 			}
 		}
 		for d := range s.set.Drills.Current() {
 			if job, err := s.set.DrillJob(d.Name); job.Target.Runner == s.Runner && s.lasting(err) != nil {
-				r.add(Problem{Subject: Subject{Event: spec.EventDrill, Kind: d.Kind(), Name: d.Name}, Message: err.Error()})
+				r.add(Problem{Event: spec.EventDrill, Kind: d.Kind(), Name: d.Name, Message: err.Error()})
 			}
 		}
 	}

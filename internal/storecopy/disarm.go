@@ -44,8 +44,8 @@ func putEnded(ctx context.Context, s store.Store, key store.Key, data []byte) er
 // pauseAll pauses by a new revision, since the proof of each backup refers to the old ones.
 func (c Copier) pauseAll(ctx context.Context, w store.Workspace) error {
 	return cmp.Or(
-		pause(ctx, c, w, func(s *spec.Schedule) **bool { return &s.Paused }),
-		pause(ctx, c, w, func(d *spec.Drill) **bool { return &d.Paused }),
+		c.pause(ctx, w, func(s *spec.Schedule) **bool { return &s.Paused }),
+		c.pause(ctx, w, func(d *spec.Drill) **bool { return &d.Paused }),
 	)
 }
 
@@ -58,7 +58,7 @@ func (c Copier) tolerate(err error) error {
 	return err
 }
 
-func pause[T spec.Declaration](ctx context.Context, c Copier, w store.Workspace, paused func(*T) **bool) error {
+func (c Copier) pause[T spec.Declaration](ctx context.Context, w store.Workspace, paused func(*T) **bool) error {
 	records, err := declared.All[T](ctx, w)
 	if c.tolerate(err) != nil {
 		return err

@@ -39,7 +39,7 @@ func TestOnlyTheExactSecretAuthenticatesAndItIsNotStored(t *testing.T) {
 	if got, err := Authenticate(t.Context(), w, secret); err != nil || got.ID != made.ID || got.Role != Operator || got.Workspace != "shop" {
 		t.Fatalf("got %+v, %v", got, err)
 	}
-	random := secret[strings.LastIndex(secret, ".")+1:]
+	_, random, _ := strings.CutLast(secret, ".")
 	refused(t, w, secret[:len(secret)-1], "not known")
 	refused(t, w, strings.Replace(secret, ".shop.", ".default.", 1), "not known")
 	refused(t, w, strings.Replace(secret, ".shop.", ".../shop.", 1), "not a token")

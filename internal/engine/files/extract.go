@@ -49,7 +49,7 @@ type extractor struct {
 }
 
 func extract(ctx context.Context, in *archive.Reader, root string, env engine.Env) error {
-	x := &extractor{in: in, buffer: make([]byte, smallFileSize), metadataSetter: metadataSetter{lost: map[string]int{}}}
+	x := &extractor{in: in, buffer: make([]byte, smallFileSize), lost: map[string]int{}}
 	defer func() {
 		x.backlog.settle(0)
 		for _, dir := range x.open {

@@ -37,8 +37,8 @@ func (c connection) rights(ctx context.Context) (rights, error) {
 	if err != nil || len(lines) == 0 {
 		return rights{}, fmt.Errorf("reading the user's grants: %w", err)
 	}
-	at := max(0, strings.LastIndex(lines[0], "@"))
-	account := quote(lines[0][:at]) + "@" + quote(strings.TrimPrefix(lines[0][at:], "@"))
+	user, host, _ := strings.CutLast(lines[0], "@")
+	account := quote(user) + "@" + quote(host)
 	return rights{account, parseGrants(lines[1:]), c.variables["partial_revokes"] == "ON", c.foldsNames()}, nil
 }
 

@@ -56,7 +56,7 @@ type script struct {
 }
 
 func newScript(dump io.Reader) *script {
-	return &script{lexer: lexer{Reader: bufio.NewReaderSize(dump, 256<<10)}, delimiter: ";"}
+	return &script{Reader: bufio.NewReaderSize(dump, 256<<10), delimiter: ";"}
 }
 
 // read returns io.EOF after the last statement of a whole dump. The caller must take a statement's rows with copyRows.

@@ -183,7 +183,8 @@ func (c connection) definitions(ctx context.Context, dumper tool, tables []*tabl
 	if defined := bytes.Count(sql, []byte("\nCREATE TABLE ")); defined < len(tables) {
 		return nil, fmt.Errorf("%s defined only %d of %d tables; is the server's sql_select_limit set?", c.flavor.dumper, defined, len(tables))
 	}
-	return sql[:bytes.LastIndex(sql, []byte(closingComment))], nil
+	sql, _, _ = bytes.CutLast(sql, []byte(closingComment))
+	return sql, nil
 }
 
 func (c connection) runDumper(ctx context.Context, dumper tool, tables int, args ...string) ([]byte, error) {

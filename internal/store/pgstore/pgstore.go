@@ -109,7 +109,7 @@ func (d *database) read(ctx context.Context, queue func(*pgx.Batch)) error {
 	return err
 }
 
-func query[T any](ctx context.Context, d *database, scan pgx.RowToFunc[T], statement string, args ...any) (list []T, err error) {
+func (d *database) query[T any](ctx context.Context, scan pgx.RowToFunc[T], statement string, args ...any) (list []T, err error) {
 	err = d.read(ctx, func(batch *pgx.Batch) {
 		batch.Queue(d.sql(statement), args...).Query(func(rows pgx.Rows) (err error) {
 			list, err = pgx.CollectRows(rows, scan)
@@ -120,7 +120,7 @@ func query[T any](ctx context.Context, d *database, scan pgx.RowToFunc[T], state
 }
 
 func (d *database) fetch(ctx context.Context, parent string, names []string) ([]store.Record, error) {
-	return query(ctx, d, pgx.RowToStructByPos[store.Record],
+	return d.query(ctx, pgx.RowToStructByPos[store.Record],
 		`SELECT name, substr(data, 1, $3), version FROM {schema}.records WHERE parent = $1 AND name = ANY ($2)`, parent, names, store.MaxRecordSize+1)
 }
 
@@ -129,7 +129,7 @@ func (d *database) Get(ctx context.Context, key store.Key) ([]byte, store.Versio
 		return nil, store.Absent, err
 	}
 	parent, name := path.Split(string(key))
-	records, err := query(ctx, d, pgx.RowToStructByPos[store.Record],
+	records, err := d.query(ctx, pgx.RowToStructByPos[store.Record],
 		`SELECT name, substr(data, 1, $3), version FROM {schema}.records WHERE parent = $1 AND name = $2`, parent, name, store.MaxRecordSize+1)
 	if err != nil || len(records) == 0 {
 		return nil, store.Absent, cmp.Or(err, store.ErrNotFound)
@@ -141,7 +141,7 @@ func (d *database) GetAll(ctx context.Context, parent store.Key) ([]store.Record
 	if err := parent.Check(); err != nil {
 		return nil, err
 	}
-	listed, err := query(ctx, d, pgx.RowToStructByPos[store.Record],
+	listed, err := d.query(ctx, pgx.RowToStructByPos[store.Record],
 		`SELECT name, NULL::bytea, version FROM {schema}.records WHERE parent = $1 AND name <> ''`, parent.Prefix())
 	if err != nil {
 		return nil, err
@@ -167,7 +167,7 @@ func (d *database) List(ctx context.Context, parent store.Key) ([]string, error)
 	if err := parent.Check(); err != nil {
 		return nil, err
 	}
-	names, err := query(ctx, d, pgx.RowTo[string], listNames, parent.Prefix())
+	names, err := d.query(ctx, pgx.RowTo[string], listNames, parent.Prefix())
 	slices.Sort(names)
 	return slices.Compact(names), err
 }
