@@ -197,6 +197,9 @@ func (c connection) command(ctx context.Context, program string, args ...string)
 	file += `password="` + escapeOption.Replace(c.password.Reveal()) + "\"\n" + c.flavor.tls[c.TLSMode()] + "\n"
 	cmd := c.program(ctx, program, append([]string{"--defaults-file=" + engine.PrivatePath}, args...)...)
 	cmd.Private, cmd.Vigil = []byte(file), c.vigil()
+	if !strings.HasPrefix(c.TLSMode(), "verify-") { // MariaDB's programs would spend most of a short session on reading the system's CAs
+		cmd.Env = append(cmd.Env, "SSL_CERT_FILE=/dev/null")
+	}
 	return cmd
 }
 
