@@ -30,9 +30,10 @@ demo: build
 	@PATH="$(CURDIR)/bin:$$PATH:$(TOOLS)/terraform/bin:$(TOOLS)/age/bin:$(TOOLS)/sqlite/bin:$(TOOLS)/openssh/bin" \
 		examples/demo/run.sh "$(CURDIR)/.demo" "$(CURDIR)/bin/plugins"
 
+# make lint does the vetting.
 test:
 	@.ci/tools test
-	go test -timeout 18m ./...
+	go test -vet=off -timeout 18m ./...
 
 race:
 	@.ci/tools test
