@@ -146,11 +146,8 @@ func (r *run) write(ctx context.Context, job declared.Job, env engine.Env) error
 		contents.DataSize = tree.Size
 	}
 	meter.verifying.Store(true)
-	err = r.each(ctx, func(ctx context.Context, own *replica.Replica, d spec.Destination, progress io.Writer) error {
-		if !d.Readable() {
-			return own.CheckSize(ctx, contents)
-		}
-		return own.Read(ctx, contents, progress)
+	err = r.each(ctx, func(ctx context.Context, own *replica.Replica, _ spec.Destination, progress io.Writer) error {
+		return own.CheckUpload(ctx, contents, progress)
 	})
 	if err != nil {
 		return err

@@ -31,7 +31,7 @@ func (a attended) Establish(top string) error {
 func (a attended) Upload(ctx context.Context, u Upload) (string, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel() // an upload that was left behind must not complete when the mount returns
-	return "", a.do(ctx, u.Key, func() error { return a.dir.write(ctx, u.Key, u.Body) })
+	return "", a.do(ctx, u.Key, func() error { return a.dir.write(ctx, u) })
 }
 
 func (a attended) Put(ctx context.Context, key string, data []byte, _ time.Time) (string, error) {

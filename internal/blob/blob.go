@@ -45,6 +45,9 @@ type Upload struct {
 	Estimate func() int64
 	// LockUntil, unless zero, is when the object may first be deleted.
 	LockUntil time.Time
+	// ReadBack, if set, is given as much of the object's start as the bucket can read from
+	// its storage while it writes the rest: perhaps nothing. After a failure it may still be in use.
+	ReadBack io.Writer
 }
 
 // Bucket is a destination. A write is durable when it returns, and a failed

@@ -15,13 +15,7 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/fsys"
 )
 
-const (
-	partialSuffix = ".partial"
-	writebackStep = 8 << 20
-	// transferStep is the size of one read or write. Linux serves a much larger
-	// read without its read-ahead, page by page, at four times the cost.
-	transferStep = 256 << 10
-)
+const partialSuffix = ".partial"
 
 // directory goes through os.Root, so that a planted link cannot lead out of it. It leaves
 // no object in the page cache, so that each check sees the disk.
@@ -63,7 +57,8 @@ func (d directory) explain(key string, err error) error {
 	return err
 }
 
-func (d directory) write(ctx context.Context, key string, body io.Reader) error {
+func (d directory) write(ctx context.Context, u Upload) error {
+	key := u.Key
 	root, err := d.open(key)
 	if err != nil {
 		return err
@@ -73,11 +68,11 @@ func (d directory) write(ctx context.Context, key string, body io.Reader) error 
 	if err := root.MkdirAll(path.Dir(key), 0o770); err != nil {
 		return d.explain(key, err)
 	}
-	f, err := root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o660)
+	f, err := root.OpenFile(partial, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o660)
 	if err != nil {
 		return d.explain(partial, err)
 	}
-	if err = writeDurably(ctx, f, body); err == nil {
+	if err = writeDurably(ctx, f, u.Body, u.ReadBack); err == nil {
 		err = root.Rename(partial, key)
 	}
 	if err != nil {
@@ -88,23 +83,6 @@ func (d directory) write(ctx context.Context, key string, body io.Reader) error 
 		return errors.Join(err, root.Remove(key))
 	}
 	return nil
-}
-
-func writeDurably(ctx context.Context, f *os.File, body io.Reader) error {
-	buffer := make([]byte, transferStep)
-	for {
-		// The wrapper hides File.ReadFrom, which would copy in smaller steps.
-		n, err := io.CopyBuffer(struct{ io.Writer }{f}, io.LimitReader(body, writebackStep), buffer)
-		if err = errors.Join(err, context.Cause(ctx)); err != nil {
-			return errors.Join(err, f.Close())
-		}
-		if n < writebackStep {
-			err = f.Sync()
-			fsys.DropCache(int(f.Fd()), 0, 0)
-			return errors.Join(err, f.Close(), context.Cause(ctx))
-		}
-		fsys.DropCache(int(f.Fd()), 0, 0)
-	}
 }
 
 func syncDir(root *os.Root, dir string) error {

@@ -24,7 +24,7 @@ func Probe(ctx context.Context, b Bucket, d spec.Destination, top, name string) 
 	lockUntil := time.Now().Add(probeLock)
 	for n, write := range []func(key string) (string, error){
 		func(key string) (string, error) {
-			return b.Upload(ctx, Upload{key, bytes.NewReader(data), func() int64 { return int64(len(data)) }, lockUntil})
+			return b.Upload(ctx, Upload{Key: key, Body: bytes.NewReader(data), Estimate: func() int64 { return int64(len(data)) }, LockUntil: lockUntil})
 		},
 		func(key string) (string, error) { return b.Put(ctx, key, data, lockUntil) },
 	} {

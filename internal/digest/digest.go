@@ -46,17 +46,16 @@ func (w *Writer) Size() int64 { return w.size }
 func (w *Writer) Sum() SHA256 { return SHA256(hex.EncodeToString(w.hash.Sum(nil))) }
 
 // Copy copies src to dst, and hashes it meanwhile on another core.
-func Copy(dst io.Writer, src io.Reader) (SHA256, error) {
+func (w *Writer) Copy(dst io.Writer, src io.Reader) error {
 	const buffers, bufferSize = 4, 256 << 10
 	filled, free := make(chan []byte, buffers), make(chan []byte, buffers)
 	for range buffers {
 		free <- make([]byte, bufferSize)
 	}
-	hashed := NewWriter()
 	var hasher sync.WaitGroup
 	hasher.Go(func() {
 		for data := range filled {
-			_, _ = hashed.Write(data)
+			_, _ = w.Write(data)
 			free <- data[:bufferSize]
 		}
 	})
@@ -73,5 +72,5 @@ func Copy(dst io.Writer, src io.Reader) (SHA256, error) {
 	if readErr == io.EOF { //nolint:errorlint // a wrapped EOF is a failure, not the end
 		readErr = nil
 	}
-	return hashed.Sum(), cmp.Or(writeErr, readErr)
+	return cmp.Or(writeErr, readErr)
 }

@@ -94,9 +94,11 @@ func (w *world) names(pattern string) (names []string) {
 	return names
 }
 
+// "copy" is what the disk alone takes to store the bytes and read them back.
 func BenchmarkIncompressible(b *testing.B) {
 	w := newTreeBench(b, writeNoise)
-	race(b, w, 5, w.backupContestant("disk").reading(w, "tree"), w.resticContestant("restic").reading(w, "tree"))
+	race(b, w, closeRace, w.backupContestant("disk").reading(w, "tree"), w.resticContestant("restic").reading(w, "tree"),
+		w.script("copy", "cat tree/* >copy-$1; sync copy-$1; dd if=copy-$1 of=/dev/null bs=4M iflag=direct status=none").reading(w, "tree"))
 	reportStored(b, w, "restic")
 }
 

@@ -24,11 +24,16 @@ type Replica struct {
 	Stem   archive.Stem
 	// Relay, if set, reads the object through a daemon, which has checked its size. There is then no Bucket.
 	Relay func(ctx context.Context, offset, length int64) io.ReadCloser
+	// readBack has hashed what was read back during the upload. New sets it, unless the destination may not be read.
+	readBack *digest.Writer
 }
 
 // New returns the copy that is still to be written to a destination.
 func New(bucket blob.Bucket, d spec.Destination, stem archive.Stem) *Replica {
 	r := &Replica{Destination: d.Name, Location: d.Location(), Status: catalog.Pending, Bucket: bucket, Stem: stem}
+	if d.Readable() {
+		r.readBack = digest.NewWriter()
+	}
 	r.Relock(d)
 	return r
 }
@@ -60,10 +65,22 @@ func Verdict(err error) (catalog.Status, bool) {
 	return "", false
 }
 
-// Upload writes the object.
+// Upload writes the object, once.
 func (r *Replica) Upload(ctx context.Context, body io.Reader, estimate func() int64) (err error) {
-	r.Versions.Object, err = r.Bucket.Upload(ctx, blob.Upload{Key: r.Stem.Object(), Body: body, Estimate: estimate, LockUntil: r.LockedUntil})
+	u := blob.Upload{Key: r.Stem.Object(), Body: body, Estimate: estimate, LockUntil: r.LockedUntil}
+	if r.readBack != nil {
+		u.ReadBack = r.readBack
+	}
+	r.Versions.Object, err = r.Bucket.Upload(ctx, u)
 	return err
+}
+
+// CheckUpload is Check for what Upload wrote. It reads only what was not read back during the upload, and copies that to progress.
+func (r *Replica) CheckUpload(ctx context.Context, contents archive.Contents, progress io.Writer) error {
+	if r.readBack == nil {
+		return r.CheckSize(ctx, contents)
+	}
+	return r.readRest(ctx, contents, r.readBack, progress)
 }
 
 // CheckSize checks that the object and those of any tree are there, and as long as they should be.
@@ -91,16 +108,19 @@ func (r *Replica) Range(ctx context.Context, offset, length int64) io.ReadCloser
 
 // Read streams the whole object to dst, and fails unless it has the signed size and hash.
 func (r *Replica) Read(ctx context.Context, contents archive.Contents, dst io.Writer) error {
+	return r.readRest(ctx, contents, digest.NewWriter(), dst)
+}
+
+func (r *Replica) readRest(ctx context.Context, contents archive.Contents, hashed *digest.Writer, dst io.Writer) error {
 	if err := r.CheckSize(ctx, contents); err != nil {
 		return err
 	}
-	body := r.Range(ctx, 0, contents.Size)
+	body := r.Range(ctx, hashed.Size(), contents.Size-hashed.Size())
 	defer body.Close()
-	sum, err := digest.Copy(dst, body)
-	if err != nil {
+	if err := hashed.Copy(dst, body); err != nil {
 		return err
 	}
-	if err := contents.CheckHash(sum); err != nil {
+	if err := contents.CheckHash(hashed.Sum()); err != nil {
 		return err
 	}
 	r.ReadBackAt = time.Now().UTC()

@@ -155,7 +155,7 @@ func (k *keeper) copy(ctx context.Context, a catalog.Artifact, from, to *replica
 	if err = errors.Join(err, Report(ctx, k.Process, from, <-read)); err != nil {
 		return err
 	}
-	if err = to.Check(ctx, a.Facts.Contents, d.Readable()); err == nil {
+	if err = to.CheckUpload(ctx, a.Facts.Contents, io.Discard); err == nil {
 		to.Relock(d)
 		err = to.Publish(ctx, a.Entry)
 	}
