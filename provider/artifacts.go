@@ -94,7 +94,7 @@ func (d *artifacts) Read(ctx context.Context, req datasource.ReadRequest, resp *
 	if err == nil {
 		resp.State.Raw, err = overlay(req.Config.Raw, page)
 	}
-	failed(&resp.Diagnostics, "Cannot list the backups", err)
+	d.failed(&resp.Diagnostics, "Cannot list the backups", err)
 }
 
 func (d *artifacts) list(ctx context.Context, listing spec.Listing, diags *diag.Diagnostics) (catalog.Page, error) {

@@ -51,7 +51,7 @@ func (a *backupAction) Invoke(ctx context.Context, req action.InvokeRequest, res
 	if err == nil {
 		err = a.backUp(ctx, wish, func(message string) { resp.SendProgress(action.InvokeProgressEvent{Message: message}) })
 	}
-	failed(&resp.Diagnostics, "No backup to rely on", err)
+	a.failed(&resp.Diagnostics, "No backup to rely on", err)
 }
 
 func (a *backupAction) backUp(ctx context.Context, wish spec.Backup, say func(string)) error {

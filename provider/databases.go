@@ -46,5 +46,5 @@ func (d *databases) Read(ctx context.Context, req datasource.ReadRequest, resp *
 	if err == nil || errors.Is(err, store.ErrNoStore) { // as in the plan of the first apply
 		resp.State.Raw, err = overlay(req.Config.Raw, found)
 	}
-	failed(&resp.Diagnostics, "Cannot list the databases", errors.Join(configErr, err))
+	d.failed(&resp.Diagnostics, "Cannot list the databases", errors.Join(configErr, err))
 }

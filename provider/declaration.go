@@ -89,14 +89,14 @@ func (d *declaration[T]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		after = nil // Terraform plans the new name in a call of its own
 	}
 	w, _ := d.workspace(ctx) // the rule meets any other error again if it needs the store
-	if failed(&resp.Diagnostics, "Cannot open the store", d.outage.err()) {
+	if d.failed(&resp.Diagnostics, "Cannot open the store", d.outage.err()) {
 		return
 	}
 	warnings, err := d.rule(ctx, w, before, after)
 	if before == nil && errors.Is(err, store.ErrNoStore) {
 		return
 	}
-	failed(&resp.Diagnostics, fmt.Sprintf("This change to a %s is refused", d.kind()), d.outage.heed(err))
+	d.failed(&resp.Diagnostics, fmt.Sprintf("This change to a %s is refused", d.kind()), err)
 	for _, warning := range warnings {
 		resp.Diagnostics.AddWarning(fmt.Sprintf("What this change to a %s means", d.kind()), warning)
 	}
@@ -104,7 +104,7 @@ func (d *declaration[T]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 
 func (d *declaration[T]) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	w, err := d.establish(ctx)
-	if failed(&resp.Diagnostics, "Cannot open the store", err) {
+	if d.failed(&resp.Diagnostics, "Cannot open the store", err) {
 		return
 	}
 	d.write(ctx, w, req.Config, req.Plan, &resp.State, &resp.Diagnostics, func(value T) (int, error) {
@@ -136,15 +136,15 @@ func hintIfStale(err error) error {
 func (d *declaration[T]) write(ctx context.Context, w store.Workspace, config tfsdk.Config, plan tfsdk.Plan, state *tfsdk.State, diags *diag.Diagnostics, save func(T) (int, error)) {
 	summary := fmt.Sprintf("Cannot write the %s", d.kind())
 	value, err := decode[T](config.Raw) // the plan lacks the write-only values
-	if failed(diags, summary, err) {
+	if d.failed(diags, summary, err) {
 		return
 	}
 	revision, err := save(value)
-	if failed(diags, summary, d.outage.heed(err)) {
+	if d.failed(diags, summary, err) {
 		return
 	}
 	state.Raw, err = overlay(plan.Raw, identity{value.DeclaredName(), revision})
-	if !failed(diags, summary, err) && d.written != nil {
+	if !d.failed(diags, summary, err) && d.written != nil {
 		d.written(ctx, d.client, w, value, revision, diags)
 	}
 }
@@ -157,7 +157,7 @@ func (d *declaration[T]) prior(ctx context.Context, state tfsdk.State, diags *di
 		err = fmt.Errorf("%w. Check the address, and that a directory's volume is mounted. If the store is lost, restore its backup; without one, remove the agecask resources from the state (terraform state rm), apply, and run agecask adopt", err)
 	}
 	was, decodeErr := decode[identity](state.Raw)
-	return w, was, !failed(diags, "Cannot open the store", errors.Join(err, decodeErr))
+	return w, was, !d.failed(diags, "Cannot open the store", errors.Join(err, decodeErr))
 }
 
 func (d *declaration[T]) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
@@ -167,7 +167,7 @@ func (d *declaration[T]) Read(ctx context.Context, req resource.ReadRequest, res
 		return
 	}
 	record, err := declared.Get[T](ctx, w, was.Name)
-	if failed(&resp.Diagnostics, summary, d.outage.heed(err)) {
+	if d.failed(&resp.Diagnostics, summary, err) {
 		return
 	}
 	stored, exists := record.Current()
@@ -175,18 +175,18 @@ func (d *declaration[T]) Read(ctx context.Context, req resource.ReadRequest, res
 		resp.State.RemoveResource(ctx)
 		return
 	}
-	if stored, err = declared.Unsealed(stored); failed(&resp.Diagnostics, summary, err) {
+	if stored, err = declared.Unsealed(stored); d.failed(&resp.Diagnostics, summary, err) {
 		return
 	}
 	// The state stays as typed while it says the same, as "" and null do.
 	state := req.State.Raw
 	if known, err := decode[T](state); err != nil || !sameJSON(known, stored) {
-		if state, err = encode(stored, state.Type()); failed(&resp.Diagnostics, summary, err) {
+		if state, err = encode(stored, state.Type()); d.failed(&resp.Diagnostics, summary, err) {
 			return
 		}
 	}
 	resp.State.Raw, err = overlay(state, identity{was.Name, record.Revision()})
-	failed(&resp.Diagnostics, summary, err)
+	d.failed(&resp.Diagnostics, summary, err)
 }
 
 func (d *declaration[T]) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
@@ -201,7 +201,7 @@ func (d *declaration[T]) Delete(ctx context.Context, req resource.DeleteRequest,
 	if err == nil {
 		err = hintIfStale(declared.Delete[T](ctx, w, was.Name, was.Revision, d.actor.Name))
 	}
-	failed(&resp.Diagnostics, fmt.Sprintf("Cannot delete the %s", d.kind()), d.outage.heed(err))
+	d.failed(&resp.Diagnostics, fmt.Sprintf("Cannot delete the %s", d.kind()), err)
 }
 
 func (d *declaration[T]) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
@@ -213,6 +213,6 @@ func awaitProbe[T spec.Declaration](ctx context.Context, c *client, w store.Work
 	if c.WaitForProbe {
 		ctx, cancel := context.WithTimeout(ctx, c.patience())
 		defer cancel()
-		failed(diags, "The probe did not pass", change.AwaitProbe(ctx, w, value.Kind(), value.DeclaredName(), revision))
+		c.failed(diags, "The probe did not pass", change.AwaitProbe(ctx, w, value.Kind(), value.DeclaredName(), revision))
 	}
 }

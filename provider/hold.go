@@ -22,7 +22,7 @@ func newHold() resource.Resource {
 		written: func(ctx context.Context, c *client, w store.Workspace, hold spec.Hold, _ int, diags *diag.Diagnostics) {
 			ctx, cancel := context.WithTimeout(ctx, c.patience())
 			defer cancel()
-			failed(diags, "The hold is not in force", change.AwaitHold(ctx, w, hold))
+			c.failed(diags, "The hold is not in force", change.AwaitHold(ctx, w, hold))
 		},
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+
 	"github.com/agecask/terraform-provider-agecask/internal/stores"
 )
 
@@ -17,6 +19,11 @@ func (o *outage) heed(err error) error {
 		o.first.CompareAndSwap(nil, new(err.Error()))
 	}
 	return err
+}
+
+// failed reports err, if there is one, and heeds it.
+func (c *client) failed(diags *diag.Diagnostics, summary string, err error) bool {
+	return err != nil && failed(diags, summary, c.outage.heed(err))
 }
 
 // err does not wrap the first error, which is about another record.

@@ -40,7 +40,7 @@ func (d *declaration[T]) planReseal(ctx context.Context, value T, resp *resource
 	if err == nil {
 		stale, err = declared.NeedsReseal[T](ctx, w, value.DeclaredName(), d.planned.find)
 	}
-	if failed(&resp.Diagnostics, "Cannot plan", err) || !stale {
+	if d.failed(&resp.Diagnostics, "Cannot plan", err) || !stale {
 		return
 	}
 	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("revision"), types.Int64Unknown())...)

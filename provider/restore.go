@@ -39,7 +39,7 @@ func (r *restore) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	const summary = "The restore is refused"
 	config, configErr := decode[restoreConfig](req.Config.Raw)
 	state, stateErr := decode[*shownState](req.State.Raw)
-	if failed(&resp.Diagnostics, summary, errors.Join(configErr, stateErr)) {
+	if r.failed(&resp.Diagnostics, summary, errors.Join(configErr, stateErr)) {
 		return
 	}
 	var err error
@@ -52,7 +52,7 @@ func (r *restore) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		// Terraform plans the replacement in a call of its own, and then hides what the two restores have in common.
 		resp.Diagnostics.AddWarning(fmt.Sprintf("The whole review for %q", config.RequestID), wanted.Text())
 	}
-	failed(&resp.Diagnostics, summary, err)
+	r.failed(&resp.Diagnostics, summary, err)
 }
 
 type shownState struct {
@@ -126,7 +126,7 @@ func (r *restore) Create(ctx context.Context, req resource.CreateRequest, resp *
 	if err == nil {
 		resp.State.Raw, err = overlay(req.Plan.Raw, showReceipt(receipt))
 	}
-	failed(&resp.Diagnostics, "The restore did not succeed", err)
+	r.failed(&resp.Diagnostics, "The restore did not succeed", err)
 }
 
 func (r *restore) run(ctx context.Context, req resource.CreateRequest, limit time.Duration) (receipt review.Receipt, err error) {
@@ -167,11 +167,11 @@ func await(ctx context.Context, w store.Workspace, last review.Receipt, limit ti
 func (r *restore) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	const summary = "Cannot import the restore"
 	state, err := decode[shownState](req.State.Raw)
-	if failed(&resp.Diagnostics, summary, err) || state.Status != "" {
+	if r.failed(&resp.Diagnostics, summary, err) || state.Status != "" {
 		return
 	}
 	w, err := r.workspace(ctx)
-	if failed(&resp.Diagnostics, summary, err) {
+	if r.failed(&resp.Diagnostics, summary, err) {
 		return
 	}
 	receipt, found, err := review.Find(ctx, w, state.RequestID)
@@ -181,7 +181,7 @@ func (r *restore) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 	if err == nil {
 		resp.State.Raw, err = overlay(req.State.Raw, showReceipt(receipt))
 	}
-	failed(&resp.Diagnostics, summary, err)
+	r.failed(&resp.Diagnostics, summary, err)
 }
 
 // Update can only be a change of timeouts.

@@ -73,7 +73,7 @@ type reviewResult struct {
 func (d *restoreReview) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
 	const summary = "Cannot review the restore"
 	wish, err := decode[spec.Restore](req.Config.Raw)
-	if failed(&resp.Diagnostics, summary, err) {
+	if d.failed(&resp.Diagnostics, summary, err) {
 		return
 	}
 	var r review.Review
@@ -84,11 +84,11 @@ func (d *restoreReview) Read(ctx context.Context, req datasource.ReadRequest, re
 		r, err = review.Make(ctx, w, wish, d.actor)
 	}
 	token, tokenErr := r.Token()
-	if failed(&resp.Diagnostics, summary, errors.Join(err, tokenErr)) {
+	if d.failed(&resp.Diagnostics, summary, errors.Join(err, tokenErr)) {
 		return
 	}
 	resp.State.Raw, err = overlay(req.Config.Raw, reviewResult{r.Artifact.ID, r.Options.Into, token, r.Refusal == "", r.Refusal, timestamp(r.ExpiresAt), orEmpty(r.Warnings)})
-	failed(&resp.Diagnostics, summary, err)
+	d.failed(&resp.Diagnostics, summary, err)
 }
 
 func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

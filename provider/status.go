@@ -106,7 +106,7 @@ func (d *statusSource) Read(ctx context.Context, req datasource.ReadRequest, res
 	if err == nil {
 		resp.State.Raw, err = overlay(req.Config.Raw, showStatus(report))
 	}
-	failed(&resp.Diagnostics, "Cannot read the status", err)
+	d.failed(&resp.Diagnostics, "Cannot read the status", err)
 }
 
 func (d *statusSource) report(ctx context.Context) (status.Report, error) {

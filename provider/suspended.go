@@ -18,7 +18,7 @@ func (d *declaration[T]) planResume(ctx context.Context, name string, resp *reso
 	if err == nil {
 		suspended, err = declared.SuspensionOf[T](ctx, w, name)
 	}
-	if failed(&resp.Diagnostics, "Cannot plan", err) || suspended == nil {
+	if d.failed(&resp.Diagnostics, "Cannot plan", err) || suspended == nil {
 		return
 	}
 	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("revision"), types.Int64Unknown())...)

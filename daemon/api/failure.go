@@ -68,5 +68,5 @@ func fail(w http.ResponseWriter, err error) {
 	if code == apistore.Unauthenticated {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	send(w, statuses[code], apistore.Failure{Code: code, Message: err.Error()})
+	send(w, statuses[code], apistore.Failure{Code: code, Message: err.Error(), Damaged: errors.Is(err, store.ErrBadRecord)})
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"go/ast"
 	"go/parser"
@@ -21,12 +22,14 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 
 	"github.com/agecask/terraform-provider-agecask/internal/access"
+	"github.com/agecask/terraform-provider-agecask/internal/apistore"
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/keys"
 	"github.com/agecask/terraform-provider-agecask/internal/kinds"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/store"
+	"github.com/agecask/terraform-provider-agecask/internal/stores"
 	"github.com/agecask/terraform-provider-agecask/internal/testenv"
 	"github.com/agecask/terraform-provider-agecask/internal/token"
 )
@@ -229,6 +232,16 @@ func TestStoreThatIsGoneIsNeitherEmptyNorDescribed(t *testing.T) {
 	s.expect(!strings.Contains(got.text, s.dir), "the answer names the host's path: %s", got.text)
 	_, _, err := remote.Get(ctx, remote.Client("schedule").Child("orders"))
 	s.expectError(err, "cannot use its store")
+	s.expect(stores.IsOut(err), "%v is not taken for an outage", err)
+}
+
+func TestDamagedRecordIsNoOutage(t *testing.T) {
+	s := newSite(t)
+	must(t, s.home.Put(ctx, s.home.Client("schedule").Child("orders"), []byte("{"), store.Any))
+	got := s.admin.do("GET /v1/schedules/orders", nil).is(http.StatusServiceUnavailable)
+	var failure apistore.Failure
+	must(t, json.Unmarshal([]byte(got.text), &failure))
+	s.expect(!stores.IsOut(failure), "%s is taken for an outage", got.text)
 }
 
 func TestTokenThatIsRevokedWhileItsBodyIsOnTheWayIsRefused(t *testing.T) {

@@ -49,6 +49,8 @@ const (
 type Failure struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
+	// Damaged says that only a record is unavailable, and that trying again will not help.
+	Damaged bool `json:"damaged,omitzero"`
 }
 
 func (f Failure) Error() string { return f.Message }

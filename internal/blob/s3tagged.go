@@ -28,7 +28,7 @@ var (
 	// ErrBusy was not carried out, and may be tried again.
 	ErrBusy = errors.New("the server took no request")
 	// ErrUnanswered may have been carried out, and may still be.
-	ErrUnanswered = errors.New("no answer")
+	ErrUnanswered = errors.New("the write was not confirmed")
 )
 
 // Tagged is an S3 prefix of small objects, which are told apart and written by their ETags.
@@ -82,10 +82,14 @@ func (t Tagged) Read(ctx context.Context, key string, limit int64) ([]byte, Stam
 type Condition struct{ IfMatch, IfNoneMatch string }
 
 // once keeps the SDK from repeating a write whose reply was lost, and reporting that the repetition failed.
-// The caller must end the request's context.
-func once(o *s3.Options) {
-	client := o.HTTPClient
-	o.Retryer, o.HTTPClient = aws.NopRetryer{}, smithyhttp.ClientDoFunc(func(request *http.Request) (*http.Response, error) {
+func once[In, Out any](ctx context.Context, call func(context.Context, In, ...func(*s3.Options)) (Out, error), input In) (Out, error) {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	return call(ctx, input, func(o *s3.Options) { o.Retryer, o.HTTPClient = aws.NopRetryer{}, leavingRefusals(o.HTTPClient) })
+}
+
+func leavingRefusals(client s3.HTTPClient) s3.HTTPClient {
+	return smithyhttp.ClientDoFunc(func(request *http.Request) (*http.Response, error) {
 		response, err := client.Do(request)
 		if err == nil && response.StatusCode == http.StatusPreconditionFailed {
 			// MinIO hangs up after this, unannounced. Reading or closing the body would
@@ -98,13 +102,11 @@ func once(o *s3.Options) {
 
 // Write sends one request, and returns the new tag.
 func (t Tagged) Write(ctx context.Context, key string, data []byte, c Condition) (string, error) {
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
 	b := t.bucket
-	out, err := b.client.PutObject(ctx, &s3.PutObjectInput{
+	out, err := once(ctx, b.client.PutObject, &s3.PutObjectInput{
 		Bucket: &b.settings.Bucket, Key: b.fullKey(key), Body: bytes.NewReader(data), ContentMD5: contentMD5(data),
 		IfMatch: optional(c.IfMatch), IfNoneMatch: optional(c.IfNoneMatch),
-	}, once)
+	})
 	if err == nil {
 		return strings.Trim(aws.ToString(out.ETag), `"`), nil
 	}
@@ -139,9 +141,7 @@ func (t Tagged) Remove(ctx context.Context, key string, c Condition) error {
 	if c == (Condition{}) { // it may be retried
 		return b.Delete(ctx, Ref{Key: key})
 	}
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.settings.Bucket, Key: b.fullKey(key), IfMatch: optional(c.IfMatch)}, once)
+	_, err := once(ctx, b.client.DeleteObject, &s3.DeleteObjectInput{Bucket: &b.settings.Bucket, Key: b.fullKey(key), IfMatch: optional(c.IfMatch)})
 	return b.explain(key, err)
 }
 

@@ -15,7 +15,7 @@ import (
 
 func TestAPlanWaitsOnlyOnceForAStoreThatIsOut(t *testing.T) {
 	w := inTerraform(t)
-	m := w.declare(w.appHCL())
+	m := w.declare(w.appHCL(), `data "agecask_artifacts" "app" { count = 2 }`)
 	daemon := w.agecask("daemon", "--key", "runner.key", "--listen", "127.0.0.1:0")
 	w.await(daemon, "daemon started")
 	address, err := url.Parse(regexp.MustCompile(`http://[\d.:]+`).FindString(daemon.output()))
@@ -40,4 +40,7 @@ func TestAPlanWaitsOnlyOnceForAStoreThatIsOut(t *testing.T) {
 		m.tf("plan", "-parallelism=1").fails("out on purpose", "has failed earlier in this run")
 		equal(w, "calls to a store that is out "+when, -answersLeft.Load(), 1)
 	}
+	answersLeft.Store(1)
+	m.tf("plan", "-parallelism=1", "-target=data.agecask_artifacts.app").fails("Cannot list the backups", "has failed earlier in this run")
+	equal(w, "calls by data sources to a store that is out", -answersLeft.Load(), 1)
 }

@@ -37,7 +37,7 @@ func Open(address string) (store.Store, error) {
 // IsOut reports whether err says that a store does not answer, or that a daemon cannot use its own.
 func IsOut(err error) bool {
 	failure, _ := errors.AsType[apistore.Failure](err)
-	return errors.Is(err, store.ErrNoAnswer) || failure.Code == apistore.Unavailable
+	return errors.Is(err, store.ErrNoAnswer) || failure.Code == apistore.Unavailable && !failure.Damaged
 }
 
 // looksLikeLogin matches a mistyped URL or a libpq connection string, which as a path would be printed.

@@ -61,9 +61,9 @@ func (d *database) upgrade(ctx context.Context) error {
 }
 
 func (d *database) Create(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return d.explain(pgx.BeginTxFunc(ctx, d.pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error { return d.migrate(ctx, tx) }))
+	return d.explain(store.Within(ctx, patience, func(ctx context.Context) error {
+		return pgx.BeginTxFunc(ctx, d.pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error { return d.migrate(ctx, tx) })
+	}))
 }
 
 func (d *database) migrate(ctx context.Context, tx pgx.Tx) error {

@@ -17,7 +17,8 @@ func (b *bucket) probe(ctx context.Context, beside store.Key) error {
 	b.probing.Lock()
 	defer b.probing.Unlock()
 	for attempt := 1; b.quote.Load() == nil; attempt++ {
-		err := b.probeAt(ctx, path.Join(path.Dir(string(beside)), ".probe-"+rand.Text()))
+		name := path.Join(path.Dir(string(beside)), ".probe-"+rand.Text())
+		err := store.Within(ctx, patience, func(ctx context.Context) error { return b.probeAt(ctx, name) })
 		passing := errors.Is(err, blob.ErrUnanswered) || errors.Is(err, blob.ErrBusy)
 		if err != nil && (!passing || attempt == writeAttempts || pause(ctx, firstPause<<attempt) != nil) {
 			return err
@@ -27,8 +28,6 @@ func (b *bucket) probe(ctx context.Context, beside store.Key) error {
 }
 
 func (b *bucket) probeAt(ctx context.Context, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	unfit := func(why string) error {
 		return fmt.Errorf("%s cannot be a store, which needs conditional writes: the server %s. It can still be a destination; keep the store in PostgreSQL, a directory or another bucket", b, why)
 	}
