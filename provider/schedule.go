@@ -27,7 +27,7 @@ func newSchedule() resource.Resource {
 			"paused":            flag("Run only when asked by `agecask backup`."),
 			"run_on_create":     flag("Make the first backup at once. Defaults to `true`."),
 			"max_age":           text("The schedule is overdue when its newest good backup on a destination is older than this. The default follows from the timing."),
-			"compression_level": integer("The gzip level, 0 to 9. Defaults to 2."),
+			"compression_level": integer("The gzip level, 0 to 9. Defaults to 1."),
 			"bandwidth_limit":   text("The most bytes a second that a run uploads to each destination, such as `20MiB`."),
 			"max_size":          text("Fail a backup whose stored size passes this, such as `500GB`."),
 			"shrink_limit":      schema.Float64Attribute{Optional: true, MarkdownDescription: "A backup with less than this share of the last accepted one's data is suspect. Defaults to 0.5."},

@@ -67,7 +67,7 @@ func (s Schedule) RunsOnCreate() bool { return valueOr(s.RunOnCreate, true) }
 func (s Schedule) TimeLimit() time.Duration { return s.Timeout.Or(day) }
 
 // Level is the gzip level.
-func (s Schedule) Level() int { return valueOr(s.CompressionLevel, 2) }
+func (s Schedule) Level() int { return valueOr(s.CompressionLevel, 1) }
 
 // ShrinkFraction is the share of the last accepted size under which a backup is suspect.
 func (s Schedule) ShrinkFraction() float64 { return valueOr(s.ShrinkLimit, 0.5) }
