@@ -39,7 +39,11 @@ func (s server) CountRows(ctx context.Context, name string) (map[string]int64, e
 	return counts, nil
 }
 
-const maxAnswer = 1 << 20
+const (
+	maxValue = 1 << 20
+	// maxAnswer holds such a value in XML, where an escape has up to six bytes, and what comes before it.
+	maxAnswer = 7 * maxValue
+)
 
 // firstField reads the client's XML, the one form in which NULL differs from 'NULL'.
 var firstField = regexp.MustCompile(`<field(?: name="[^"]*")?(?: xsi:nil="true" />|>([^<]*)(<?))`)
@@ -71,8 +75,9 @@ func firstValue(head []byte) (string, error) {
 	if field == nil {
 		return "", nil
 	}
-	if len(field[1]) > 0 && len(field[2]) == 0 {
-		return "", fmt.Errorf("the first value is over %d KiB", maxAnswer>>10)
+	value := html.UnescapeString(string(field[1]))
+	if isCut := value != "" && len(field[2]) == 0; isCut || len(value) > maxValue {
+		return "", fmt.Errorf("the first value is over %d KiB", maxValue>>10)
 	}
-	return html.UnescapeString(string(field[1])), nil
+	return value, nil
 }
