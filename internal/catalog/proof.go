@@ -57,6 +57,9 @@ func ProveBySignature(stem archive.Stem, text, signature string, trusted func(ke
 	if signature == "" {
 		return sidecar, p.fail(Unverified, "it has no signature")
 	}
+	if len(signature) > archive.MaxSidecarSize {
+		return sidecar, p.fail(Contradicted, "its signature is over %d KiB", archive.MaxSidecarSize>>10)
+	}
 	if p.Signer, err = keys.SignedBy(keys.SidecarNamespace, []byte(text), signature); err != nil {
 		return sidecar, p.fail(Contradicted, "its sidecar was altered or swapped: %v", err)
 	}
