@@ -31,6 +31,17 @@ func TestNoPartOfAStateIsAState(t *testing.T) {
 	}
 }
 
+func TestStateOverTheLimitIsRefused(t *testing.T) {
+	const limit = 256 << 20
+	zeros := make([]byte, limit+1) // they take no memory until they are touched
+	if _, err := parse(zeros); err == nil || err.Error() != "it is over 256 MiB" {
+		t.Errorf("a byte over the limit: %v", err)
+	}
+	if _, err := parse(zeros[:limit]); !errors.Is(err, errTorn) {
+		t.Errorf("at the limit, the contents decide: %v", err)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{rareState, "null", "{}", `{"version": 3, "modules": []}`, `{"version": 4, "resources": []}`, `{"encrypted_data": "hunter2"}`, "hunter2"} {
 		f.Add(seed)

@@ -2,6 +2,7 @@ package token
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -93,6 +94,23 @@ func TestBadWishesAreRefused(t *testing.T) {
 		if err := wish.Validate(); err == nil || !strings.Contains(err.Error(), phrase) {
 			t.Errorf("%+v: got %v, want %q", wish, err, phrase)
 		}
+	}
+}
+
+func TestTokenOverTheLimitIsRefusedAlsoAfterARevocation(t *testing.T) {
+	w := newWorkspace(t)
+	first, _, err := Create(t.Context(), w, Wish{Role: Reader}, "ann")
+	must(t, err)
+	dir := filepath.Join(w.String(), string(Key(w)))
+	for i := range 10_000 - 2 { // only names are counted, and links need no fsync
+		must(t, os.Link(filepath.Join(dir, first.ID+".json"), filepath.Join(dir, fmt.Sprintf("old-%d.json", i))))
+	}
+	last, _, err := Create(t.Context(), w, Wish{Role: Reader}, "ann")
+	must(t, err)
+	_, err = Revoke(t.Context(), w, last.ID, "ann")
+	must(t, err)
+	if _, _, err := Create(t.Context(), w, Wish{Role: Reader}, "ann"); err == nil || !strings.Contains(err.Error(), "10000 tokens, which is the limit") {
+		t.Errorf("got %v", err)
 	}
 }
 

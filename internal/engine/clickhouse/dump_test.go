@@ -132,6 +132,19 @@ func TestSyntaxErrorDoesNotRepeatTheKey(t *testing.T) {
 	enginetest.Equal(t, "error", err.Error(), "ClickHouse error 62 (SYNTAX_ERROR): the server does not understand the statement")
 }
 
+func TestAnswerOverTheLimitIsRefused(t *testing.T) {
+	const longest = 16<<20 - len("\n")
+	f := newFixture(t)
+	ask := func(size int) (string, error) {
+		return f.open().(server).Query(t.Context(), f.settings.Database, fmt.Sprintf("SELECT substring(repeat(repeat('x', 4096), 4096), 1, %d)", size))
+	}
+	value, err := ask(longest)
+	testenv.Must(t, err)
+	enginetest.Equal(t, "length", len(value), longest)
+	_, err = ask(longest + 1)
+	enginetest.WantError(t, err, "the answer of", "is over 16 MiB")
+}
+
 func TestCancelStopsTheServerAndEmptiesStaging(t *testing.T) {
 	f := newFixture(t)
 	f.run("CREATE TABLE parts (n UInt64) ENGINE = MergeTree PARTITION BY n ORDER BY n", "INSERT INTO parts SELECT number FROM numbers(30)")

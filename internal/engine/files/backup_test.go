@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,8 +14,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/agecask/terraform-provider-agecask/internal/archive"
 	"github.com/agecask/terraform-provider-agecask/internal/engine"
 	"github.com/agecask/terraform-provider-agecask/internal/engine/enginetest"
+	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/testenv"
 )
 
@@ -67,6 +70,29 @@ func TestSparseFilesKeepTheirHoles(t *testing.T) {
 			t.Errorf("%q takes %d blocks", name, st.Blocks)
 		}
 	}
+}
+
+func TestHolesPastTheLastExtentAreStoredAsZeros(t *testing.T) {
+	const page, extents = 4096, archive.MaxExtents + 1
+	const size = extents * 2 * page
+	var memory unix.Statfs_t // a disk may take many seconds over so many extents
+	if unix.Statfs("/dev/shm", &memory) == nil && memory.Bavail > 4*size/page {
+		t.Setenv("TMPDIR", "/dev/shm")
+	}
+	f := newFixture(t, "true")
+	file, err := os.Create(f.in("sieve"))
+	must(t, err)
+	for i := range int64(extents) {
+		_, err := file.WriteAt(strconv.AppendInt(nil, i, 10), i*2*page)
+		must(t, err)
+	}
+	must(t, errors.Join(file.Truncate(size), file.Close()))
+
+	backup := f.BackUp(f.source())
+	// The last extent takes in the hole before it, and all that follows.
+	enginetest.Equal(t, "holes left out", (size-backup.Sidecar.DataSize)/page, 20_000-2)
+	must(t, f.Restore(f.source(), backup, spec.RestoreOptions{Into: filepath.Join(f.dir, "copy")}))
+	shell(t, f.dir, "cmp live/sieve copy/sieve")
 }
 
 func TestTreeMayBeDeeperThanAPathIsLong(t *testing.T) {

@@ -67,6 +67,25 @@ func TestExcludedSchemaNeedNotBeReadable(t *testing.T) {
 	equal(t, "rows", f.pg.Query(t, f.copy(t, spec.RestoreOptions{}), "TABLE t"), "backed up")
 }
 
+func TestTooMuchToLeaveOutIsRefused(t *testing.T) {
+	// With its quotes doubled and a space, each argument takes 128 bytes. The last has no space.
+	const schemas = 256 << 10 / 128
+	name := func(i int, suffix string) string {
+		return identifier(fmt.Sprintf("out%05d%s%s", i, strings.Repeat(`"`, 50), suffix))
+	}
+	var sql strings.Builder
+	for i := 1; i < schemas; i++ {
+		sql.WriteString("CREATE SCHEMA " + name(i, "") + ";")
+	}
+	f := newFixture(t, 18, sql.String()+"CREATE SCHEMA "+name(schemas, "x")+";"+oneRow)
+	f.ExcludeSchemas = []string{"out*"}
+	f.BackUp(f.source(t))
+
+	f.pg.Query(t, f.Database, "ALTER SCHEMA "+name(schemas, "x")+" RENAME TO "+name(schemas, "xx"))
+	_, err := f.source(t).Prepare(t.Context())
+	enginetest.WantError(t, err, "leave out 2048 tables and schemas", "too many to name to pg_dump")
+}
+
 func TestRolesThatTheTargetLacksAreCreated(t *testing.T) {
 	for _, major := range []int{15, 18} {
 		f := newFixture(t, major, oneRow)
