@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/agecask/terraform-provider-agecask/internal/fsys"
 )
 
@@ -31,20 +33,19 @@ type growingFile struct {
 // writeDurably closes f. It gives readBack, if that is set, as much as can be read from the disk meanwhile.
 func writeDurably(ctx context.Context, f *os.File, body io.Reader, readBack io.Writer) error {
 	g := &growingFile{file: f, lengths: make(chan int64)}
-	writing, stop := context.WithCancel(ctx)
-	read := make(chan error, 1)
-	// A network mount may answer from a local copy until the file is closed.
-	if readBack != nil && fsys.OnBlockDevice(f) {
-		go func() { read <- g.follow(writing, readBack) }()
-	} else {
-		read <- nil
+	both, writing := errgroup.WithContext(ctx)
+	following, stopFollowing := context.WithCancel(writing)
+	if readBack != nil && fsys.ReadsFromDisk(int(f.Fd())) {
+		both.Go(func() error { return g.follow(following, readBack) })
 	}
-	err := g.fill(ctx, body)
-	stop()
-	if err = errors.Join(err, <-read); err != nil {
+	both.Go(func() error {
+		defer stopFollowing()
+		return g.fill(writing, body)
+	})
+	if err := both.Wait(); err != nil {
 		return errors.Join(err, f.Close())
 	}
-	err = f.Sync()
+	err := f.Sync()
 	g.dropCache(0, 0)
 	return errors.Join(err, f.Close(), context.Cause(ctx))
 }

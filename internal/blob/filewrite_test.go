@@ -3,58 +3,56 @@ package blob
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/fsys"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 )
 
-// follower takes what is read back, and lets the upload go on only once it has enough.
+// follower takes what is read back. As an upload's body, it yields what random returns until a step has been read back.
 type follower struct {
+	source *rand.ChaCha8
+	sent   int
 	got    []byte
 	enough chan struct{}
 	err    error
 }
 
-func (f *follower) Write(p []byte) (int, error) {
-	select {
-	case <-f.enough:
-	default:
-		if f.err != nil || len(f.got)+len(p) > readBackStep {
-			close(f.enough)
-		}
-	}
-	f.got = append(f.got, p...)
-	return len(p), f.err
+func newFollower(err error) *follower {
+	return &follower{source: rand.NewChaCha8([32]byte{}), enough: make(chan struct{}), err: err}
 }
 
-// Read is the upload's body, which ends once the follower has enough.
+func (f *follower) Write(p []byte) (int, error) {
+	if f.err != nil {
+		return 0, f.err
+	}
+	if len(f.got) < readBackStep && len(f.got)+len(p) >= readBackStep {
+		close(f.enough)
+	}
+	f.got = append(f.got, p...)
+	return len(p), nil
+}
+
 func (f *follower) Read(p []byte) (int, error) {
+	if f.sent > 2*readBackStep { // leaves a slow disk time
+		time.Sleep(100 * time.Millisecond)
+	}
 	select {
 	case <-f.enough:
 		return 0, io.EOF
 	default:
-		return len(p), nil
+		f.sent += len(p)
+		return f.source.Read(p)
 	}
 }
 
-// noise is as long as its limit, and holds what random returns.
-type noise struct {
-	limit  io.Reader
-	source *rand.ChaCha8
-}
-
-func (n noise) Read(p []byte) (int, error) {
-	length, err := n.limit.Read(p)
-	_, _ = n.source.Read(p[:length])
-	return length, err
-}
-
-func followedUpload(f *follower, limit int64) Upload {
-	return Upload{Key: key, Body: noise{io.LimitReader(f, limit), rand.NewChaCha8([32]byte{})}, ReadBack: f}
+func (f *follower) upload(limit int64) Upload {
+	return Upload{Key: key, Body: io.LimitReader(f, limit), ReadBack: f}
 }
 
 func directoryOnDisk(t *testing.T) Bucket {
@@ -62,25 +60,39 @@ func directoryOnDisk(t *testing.T) Bucket {
 	f, err := os.Open(dir)
 	must(t, err)
 	defer f.Close()
-	if !fsys.OnBlockDevice(f) {
-		t.Skip("the temporary directory is not on a block device")
+	if !fsys.ReadsFromDisk(int(f.Fd())) {
+		t.Skip("the temporary directory is not on a block device under Linux")
 	}
 	return b
 }
 
-func TestADiskIsReadBackDuringTheUpload(t *testing.T) {
-	b, f := directoryOnDisk(t), &follower{enough: make(chan struct{})}
-	_, err := b.Upload(t.Context(), followedUpload(f, 1<<30))
+// fetchedFromDisk counts what this process did not find in the page cache.
+func fetchedFromDisk(t *testing.T) (count int) {
+	stat, err := os.ReadFile("/proc/self/io")
 	must(t, err)
-	if len(f.got) <= readBackStep || !bytes.Equal(f.got, random(len(f.got))) {
+	_, value, _ := bytes.Cut(stat, []byte("read_bytes:"))
+	_, err = fmt.Sscan(string(value), &count)
+	must(t, err)
+	return count
+}
+
+func TestADiskIsReadBackDuringTheUpload(t *testing.T) {
+	b, f := directoryOnDisk(t), newFollower(nil)
+	before := fetchedFromDisk(t)
+	_, err := b.Upload(t.Context(), f.upload(8*readBackStep))
+	must(t, err)
+	if fetched := fetchedFromDisk(t) - before; fetched < len(f.got) {
+		t.Errorf("of %d bytes that were read back, only %d came from the disk", len(f.got), fetched)
+	}
+	if len(f.got) < readBackStep || !bytes.Equal(f.got, random(len(f.got))) {
 		t.Errorf("%d bytes were read back, which are too few or not the object's start", len(f.got))
 	}
 }
 
-func TestAFailedReadBackFailsTheUpload(t *testing.T) {
-	b, f := directoryOnDisk(t), &follower{enough: make(chan struct{}), err: errors.New("input/output error")}
-	if _, err := b.Upload(t.Context(), followedUpload(f, 1<<30)); !errors.Is(err, f.err) {
-		t.Errorf("got %v", err)
+func TestAFailedReadBackEndsTheUpload(t *testing.T) {
+	b, f := directoryOnDisk(t), newFollower(errors.New("input/output error"))
+	if _, err := b.Upload(t.Context(), f.upload(8*readBackStep)); !errors.Is(err, f.err) || f.sent == 8*readBackStep {
+		t.Errorf("got %v after %d bytes", err, f.sent)
 	}
 	wantKeys(t, b, "ws/")
 }
@@ -91,9 +103,9 @@ func TestOtherFileSystemsAreNotReadBackEarly(t *testing.T) {
 		t.Skip("there is no file system in memory")
 	}
 	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
-	b, f := open(t, spec.Destination{Directory: &spec.Directory{Path: dir}}), &follower{enough: make(chan struct{})}
+	b, f := open(t, spec.Destination{Directory: &spec.Directory{Path: dir}}), newFollower(nil)
 	must(t, b.(Mountable).Establish("ws"))
-	_, err = b.Upload(t.Context(), followedUpload(f, readBackStep+3*writebackStep))
+	_, err = b.Upload(t.Context(), f.upload(readBackStep+2*writebackStep))
 	must(t, err)
 	if len(f.got) > 0 {
 		t.Errorf("%d bytes were read back", len(f.got))

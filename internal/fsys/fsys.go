@@ -94,9 +94,3 @@ func RemoveAll(name string) error {
 	})
 	return os.RemoveAll(name)
 }
-
-// OnBlockDevice reports whether f lies directly on a disk. Network, FUSE and layered file systems have no major device number.
-func OnBlockDevice(f *os.File) bool {
-	var st unix.Stat_t
-	return unix.Fstat(int(f.Fd()), &st) == nil && unix.Major(uint64(st.Dev)) != 0 //nolint:unconvert // Dev's width varies
-}

@@ -12,6 +12,9 @@ func renameExchange(a, b string) error { return unix.RenamexNp(a, b, unix.RENAME
 // DropCache is a hint that macOS has no call for.
 func DropCache(int, int64, int64) {}
 
+// ReadsFromDisk is false, for want of DropCache.
+func ReadsFromDisk(int) bool { return false }
+
 // SyncFileSystem makes a whole new tree durable.
 func SyncFileSystem(fd int) error {
 	if err := unix.Sync(); err != nil {

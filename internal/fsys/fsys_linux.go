@@ -20,6 +20,13 @@ func DropCache(fd int, offset, length int64) {
 	_ = unix.Fadvise(fd, offset, length, unix.FADV_DONTNEED)
 }
 
+// ReadsFromDisk reports whether, after an fsync and DropCache, a file that is still open for writing is read from where it is
+// stored. A network or FUSE mount may answer from a local copy; these, like Btrfs and ZFS, have no major device number.
+func ReadsFromDisk(fd int) bool {
+	var st unix.Stat_t
+	return unix.Fstat(fd, &st) == nil && unix.Major(st.Dev) != 0
+}
+
 // SyncFileSystem makes a whole new tree durable, far sooner than an fsync of each file.
 func SyncFileSystem(fd int) error { return unix.Syncfs(fd) }
 

@@ -2,11 +2,13 @@ package replica
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
@@ -15,6 +17,14 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/testenv"
 )
+
+func newReplica(t *testing.T, dir string) *Replica {
+	d := spec.Destination{Directory: &spec.Directory{Path: dir}}
+	bucket, err := blob.Open(t.Context(), d)
+	testenv.Must(t, err)
+	testenv.Must(t, bucket.(blob.Mountable).Establish("ws"))
+	return New(bucket, d, "ws/nightly/id")
+}
 
 // mishap is an empty stream that does something when its turn comes.
 type mishap func() error
@@ -41,13 +51,10 @@ func TestEveryByteOfALargeUploadIsChecked(t *testing.T) {
 		"damaged at last":  {contents.Size - 1, 1, archive.ErrDamaged},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := spec.Destination{Directory: &spec.Directory{Path: t.TempDir()}}
-			bucket, err := blob.Open(t.Context(), d)
-			testenv.Must(t, err)
-			testenv.Must(t, bucket.(blob.Mountable).Establish("ws"))
-			r := New(bucket, d, "ws/nightly/id")
+			dir := t.TempDir()
+			r := newReplica(t, dir)
 			damage := mishap(func() error {
-				f, err := os.OpenFile(filepath.Join(d.Directory.Path, r.Stem.Object()+".partial"), os.O_WRONLY, 0)
+				f, err := os.OpenFile(filepath.Join(dir, r.Stem.Object()+".partial"), os.O_WRONLY, 0)
 				if err != nil {
 					return err
 				}
@@ -60,5 +67,34 @@ func TestEveryByteOfALargeUploadIsChecked(t *testing.T) {
 				t.Errorf("got %v, and read back at %v", err, r.ReadBackAt)
 			}
 		})
+	}
+}
+
+// earlyReader is a bucket that reads the start of an upload back itself, and finds it to be start.
+type earlyReader struct {
+	blob.Bucket
+	start string
+}
+
+func (b earlyReader) Upload(ctx context.Context, u blob.Upload) (string, error) {
+	readBack := u.ReadBack
+	u.ReadBack = nil
+	if _, err := io.WriteString(readBack, b.start); err != nil {
+		return "", err
+	}
+	return b.Bucket.Upload(ctx, u)
+}
+
+func TestWhatWasReadBackEarlyCountsAndIsNotReadAgain(t *testing.T) {
+	const object = "start and end"
+	for start, want := range map[string]error{"start": nil, "stark": archive.ErrDamaged} {
+		r := newReplica(t, t.TempDir())
+		r.Bucket = earlyReader{r.Bucket, start}
+		testenv.Must(t, r.Upload(t.Context(), strings.NewReader(object), nil))
+		var later strings.Builder
+		err := r.CheckUpload(t.Context(), archive.Contents{Size: int64(len(object)), SHA256: digest.Of(object)}, &later)
+		if !errors.Is(err, want) || later.String() != " and end" {
+			t.Errorf("after %q: read %q, and got %v", start, &later, err)
+		}
 	}
 }
