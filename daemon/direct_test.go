@@ -16,7 +16,6 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/review"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
-	"github.com/agecask/terraform-provider-agecask/internal/testenv"
 )
 
 // directWarehouse has its server write into the destination "bucket".
@@ -25,8 +24,10 @@ type directWarehouse struct {
 	destination *spec.S3
 }
 
-func newDirectWarehouse(t *testing.T) directWarehouse {
-	w := directWarehouse{newWarehouse(t), testenv.MinIO(t).NewBucket(t, false)}
+func newDirectWarehouse(t *testing.T) directWarehouse { return newWarehouse(t).direct() }
+
+func (staged *warehouse) direct() directWarehouse {
+	w := directWarehouse{staged, staged.minio.NewBucket(staged.t, false)}
 	w.bucket(w.destination)
 	w.settings.Mode = "direct"
 	w.declareSource()

@@ -31,8 +31,11 @@ type warehouse struct {
 	outage atomic.Int32
 }
 
-func newWarehouse(t *testing.T) *warehouse {
-	w := &warehouse{fixture: newFixture(t), server: testenv.ClickHouse(t), minio: testenv.MinIO(t)}
+func newWarehouse(t *testing.T) *warehouse { return newFixture(t).warehouse() }
+
+func (f *fixture) warehouse() *warehouse {
+	t := f.t
+	w := &warehouse{fixture: f, server: testenv.ClickHouse(t), minio: testenv.MinIO(t)}
 	w.settings = w.server.Source(t, testenv.UniqueName("events"))
 	w.server.Run(t, "", "CREATE DATABASE "+w.settings.Database)
 	w.server.Run(t, w.settings.Database, "CREATE TABLE t (n UInt64) ENGINE = MergeTree ORDER BY n", "INSERT INTO t SELECT number FROM numbers(100)")
@@ -220,6 +223,25 @@ func TestBackupOfASourceThatIsGoneIsStoppedAndCleared(t *testing.T) {
 	w.once()
 	w.expectRun(w.firstRun(), queue.Interrupted, "cannot be resumed")
 	w.expectKept()
+	w.expectCleared()
+}
+
+func TestBackupThatWasNeverOrderedStartsOver(t *testing.T) {
+	w := newWarehouse(t)
+	w.once() // its probe has an errand too
+	w.schedule("events", from("events"))
+	abort, interrupt := context.WithCancel(ctx)
+	w.fault = func(c call, proceed func() error) error {
+		if c.is(theStore, "Put", "/errand/") {
+			interrupt()
+			return c.hang()
+		}
+		return proceed()
+	}
+	w.expect(w.tryOnceUntil(abort) != nil && w.orders.Load() == 0, "the pass was not interrupted before its order")
+	w.fault = nil
+	w.once()
+	w.expectStatuses("events", queue.Interrupted, queue.Succeeded)
 	w.expectCleared()
 }
 

@@ -147,7 +147,6 @@ func (s *faultyStore) Delete(ctx context.Context, key store.Key, expected store.
 // faultyBucket wraps a destination.
 type faultyBucket struct {
 	blob.Bucket
-	blob.Mountable
 	name  string
 	fault fault
 }
@@ -157,12 +156,20 @@ func (inject fault) openBucket(ctx context.Context, d spec.Destination) (blob.Bu
 	if err != nil {
 		return nil, err
 	}
-	mountable, isDirectory := bucket.(blob.Mountable)
-	faulty := faultyBucket{bucket, mountable, d.Name, inject}
-	if !isDirectory {
-		return struct{ blob.Bucket }{faulty}, nil
+	faulty := faultyBucket{bucket, d.Name, inject}
+	if mountable, isDirectory := bucket.(blob.Mountable); isDirectory {
+		return faultyDirectory{faulty, mountable}, nil
 	}
 	return faulty, nil
+}
+
+type faultyDirectory struct {
+	faultyBucket
+	mountable blob.Mountable
+}
+
+func (d faultyDirectory) Establish(top string) error {
+	return d.fault(call{ctx, d.name, "Establish", top}, func() error { return d.mountable.Establish(top) })
 }
 
 func (b faultyBucket) Upload(ctx context.Context, u blob.Upload) (version string, err error) {
@@ -183,6 +190,11 @@ func (b faultyBucket) Get(ctx context.Context, ref blob.Ref, offset, length int6
 func (b faultyBucket) Stat(ctx context.Context, ref blob.Ref) (object blob.Object, err error) {
 	err = b.fault(call{ctx, b.name, "Stat", ref.Key}, func() error { object, err = b.Bucket.Stat(ctx, ref); return err })
 	return object, err
+}
+
+func (b faultyBucket) List(ctx context.Context, prefix string) (objects []blob.Object, err error) {
+	err = b.fault(call{ctx, b.name, "List", prefix}, func() error { objects, err = b.Bucket.List(ctx, prefix); return err })
+	return objects, err
 }
 
 func (b faultyBucket) Delete(ctx context.Context, ref blob.Ref) error {

@@ -201,10 +201,12 @@ func (f *fixture) process() *runner.Process {
 	return p
 }
 
-func (f *fixture) tryOnce() error {
+func (f *fixture) tryOnce() error { return f.tryOnceUntil(ctx) }
+
+func (f *fixture) tryOnceUntil(abort context.Context) error {
 	p := f.process()
 	defer func() { _ = p.Stop(ctx) }() // a fault may keep it from ending its lease
-	return Once(ctx, ctx, p)
+	return Once(ctx, abort, p)
 }
 
 func (f *fixture) once() {

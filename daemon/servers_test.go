@@ -51,11 +51,18 @@ func (f *fixture) versions(server testenv.S3Server, settings *spec.S3) (names []
 	return names, len(server.Unfinished(f.t, settings.Bucket))
 }
 
-func (f *fixture) expectOnly(server testenv.S3Server, settings *spec.S3, id string) {
+// expectAlone holds that the schedule "often" has one backup, and the bucket nothing else of it.
+func (f *fixture) expectAlone(server testenv.S3Server, settings *spec.S3, id string) {
 	f.t.Helper()
+	f.expect(len(f.artifacts("often")) == 1, "%d backups are listed", len(f.artifacts("often")))
 	names, unfinished := f.versions(server, settings)
 	foreign := slices.ContainsFunc(names, func(key string) bool { return !strings.Contains(key, id) })
 	f.expect(len(names) == 3 && !foreign && unfinished == 0, "the bucket has %v and %d unfinished uploads, and should have %s", names, unfinished, id)
+}
+
+func (f *fixture) expectOnly(server testenv.S3Server, settings *spec.S3, id string) {
+	f.t.Helper()
+	f.expectAlone(server, settings, id)
 	f.expect(slices.Equal(f.kept(), []string{id}), "the catalogue has %v", f.kept())
 }
 

@@ -5,12 +5,12 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
+	"github.com/agecask/terraform-provider-agecask/internal/review"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/testenv"
 )
@@ -30,10 +30,8 @@ func TestTroubleAtAnyCallOfAnUploadInPartsLeavesNoPart(t *testing.T) {
 		f.schedule("often", from("large"), to("bucket"))
 		return func() {
 			made := f.artifacts("often")
-			names, unfinished := f.versions(server, settings)
-			foreign := func(key string) bool { return !strings.Contains(key, made[0].ID) }
-			f.expect(len(made) == 1 && len(names) == 3 && !slices.ContainsFunc(names, foreign) && unfinished == 0,
-				"%d backups are listed, and the bucket has %v and %d unfinished uploads", len(made), names, unfinished)
+			f.expect(len(made) > 0, "no backup is listed")
+			f.expectAlone(server, settings, made[0].ID)
 			probes, err := server.Client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &settings.Bucket, Prefix: new("prod/default/.probe")})
 			f.expect(err == nil && len(probes.Contents) == 0, "a probe's object is left: %v", err)
 			check := f.ask(queue.Request{Kind: queue.Verify, Artifact: made[0].ID})
@@ -41,6 +39,89 @@ func TestTroubleAtAnyCallOfAnUploadInPartsLeavesNoPart(t *testing.T) {
 			f.expectRun(f.run(check), queue.Succeeded, "")
 		}
 	})
+}
+
+func TestTroubleAtAnyCallOnAVersionedBucketLeavesNoVersion(t *testing.T) {
+	t.Parallel()
+	server := testenv.MinIO(t)
+	versioned := func(f *fixture) *spec.S3 {
+		f.schedule("hourly")
+		f.once()
+		settings := server.NewBucket(f.t, true)
+		f.bucket(settings)
+		return settings
+	}
+	sweep(t, "prune", sparingly, func(f *fixture) func() {
+		settings := versioned(f)
+		f.backUp(to("bucket"))
+		newest := f.backUp(to("bucket")).Artifact
+		f.schedule("often", to("bucket"), keepLast(1), paused)
+		prune := queue.Request{Kind: queue.Prune, Schedule: "often"}
+		f.ask(prune)
+		return func() {
+			f.ask(prune) // a request that has failed is not repeated
+			f.once()
+			f.expectAlone(server, settings, newest)
+		}
+	})
+	sweep(t, "copy", sparingly, func(f *fixture) func() {
+		settings := versioned(f)
+		f.schedule("often", to("main", "bucket"))
+		f.fault = failing("bucket", "Upload", "often")
+		f.onceFails()
+		return func() { f.expectAlone(server, settings, f.artifacts("often")[0].ID) }
+	})
+	sweep(t, "restore", sparingly, func(f *fixture) func() {
+		versioned(f)
+		f.schedule("often", to("bucket"))
+		f.once()
+		return f.restoring(f.artifacts("often")[0].ID)
+	})
+}
+
+func TestTroubleAtAnyCallOfAServersErrandLeavesNoPlaintext(t *testing.T) {
+	t.Parallel()
+	warehouse := func(f *fixture) *warehouse {
+		f.schedule("hourly")
+		f.once()
+		return f.warehouse()
+	}
+	sweep(t, "staged backup", sparingly, func(f *fixture) func() {
+		w := warehouse(f)
+		w.schedule("events", from("events"))
+		return func() {
+			w.expectCleared()
+			w.expectRestores(w.onlyBackup(), spec.RestoreOptions{})
+		}
+	})
+	sweep(t, "direct backup", sparingly, func(f *fixture) func() {
+		w := warehouse(f).direct()
+		w.schedule("events", from("events"), to("bucket"))
+		return func() {
+			id := w.onlyBackup()
+			w.expect(slices.Equal(w.keys(""), w.keys(id)), "beside %s, the bucket has %q", id, w.keys(""))
+			w.expectRestores(id, w.unverified())
+		}
+	})
+	sweep(t, "restore", sparingly, func(f *fixture) func() {
+		w := warehouse(f)
+		w.schedule("events", from("events"))
+		w.once()
+		into := w.submit(w.onlyBackup(), spec.RestoreOptions{})
+		return func() {
+			receipt, exists := w.receipt(into), w.server.Run(w.t, "", "EXISTS DATABASE "+into) == "1"
+			w.expect(receipt.Ended() && (receipt.Touched || !exists), "the receipt is %+v, and the database exists: %t", receipt, exists)
+			w.expect(receipt.Status != review.Succeeded || w.server.Run(w.t, into, "SELECT sum(n) FROM t") == "4950", "the copy has other rows")
+			w.expectCleared()
+		}
+	})
+}
+
+func (w *warehouse) onlyBackup() string {
+	w.t.Helper()
+	made := w.artifacts("events")
+	w.expect(len(made) == 1, "%d backups are listed", len(made))
+	return made[0].ID
 }
 
 // faultyRequests makes each request to S3 a call, of which one Upload has several.

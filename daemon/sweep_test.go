@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"math/rand/v2"
@@ -50,6 +51,7 @@ var mishaps = map[string]mishap{
 func TestTroubleAtAnyCallIsRecoveredFrom(t *testing.T) {
 	t.Parallel()
 	sweep(t, "backup and prune", onFakeClock, backUpAndPrune)
+	sweep(t, "first backup", onFakeClock, backUpToANewDirectory)
 	sweep(t, "copy", onFakeClock, makeLackingCopy)
 	sweep(t, "restore", onFakeClock, restoreOnce)
 }
@@ -67,6 +69,8 @@ var (
 	onFakeClock = setting{simulate, 1, errInjected}
 	// onRealClock is for work with servers. Its death is one that no write is retried after, which would take a minute.
 	onRealClock = setting{func(t *testing.T, test func(*fixture)) { test(newFixture(t)) }, 2, queue.ErrLeaseLost}
+	// sparingly is onRealClock for work whose commoner kinds have sweeps of their own.
+	sparingly = setting{onRealClock.run, 3, onRealClock.death}
 )
 
 // sweep has each mishap at every call in turn in a soak. Otherwise it is at every write of a backup, and at a seeded sample of the rest.
@@ -96,6 +100,8 @@ func sweep(t *testing.T, workName string, in setting, w work) {
 // suffer reports whether the work took n calls.
 func (f *fixture) suffer(w work, trouble mishap, n int32, death error) bool {
 	check := w(f)
+	alive, die := context.WithCancel(ctx)
+	defer die()
 	var calls atomic.Int32
 	remains := f.t.TempDir() // a process that really dies does not tidy up
 	f.fault = func(c call, proceed func() error) error {
@@ -103,6 +109,7 @@ func (f *fixture) suffer(w work, trouble mishap, n int32, death error) bool {
 			f.t.Logf("trouble at %s %s of %s", c.method, c.key, c.on)
 			if trouble.lasts {
 				copyScratch(f.dir, remains)
+				die()
 			}
 			return trouble.befall(f, c, proceed)
 		}
@@ -111,7 +118,7 @@ func (f *fixture) suffer(w work, trouble mishap, n int32, death error) bool {
 		}
 		return proceed()
 	}
-	_ = f.tryOnce() // what counts is what it leaves
+	_ = f.tryOnceUntil(alive) // what counts is what it leaves
 	copyScratch(remains, f.dir)
 	f.fault = nil
 	f.latestFault.Store(new(fault))
@@ -175,6 +182,14 @@ func backUpAndPrune(f *fixture) func() {
 	}
 }
 
+func backUpToANewDirectory(f *fixture) func() {
+	f.schedule("hourly")
+	f.once()
+	f.destination("new", nil)
+	f.schedule("first", to("new"))
+	return func() { f.expect(len(f.artifacts("first")) == 1, "%d backups are listed", len(f.artifacts("first"))) }
+}
+
 func makeLackingCopy(f *fixture) func() {
 	f.destination("second", nil)
 	f.schedule("hourly", to("main", "second"))
@@ -188,7 +203,12 @@ func makeLackingCopy(f *fixture) func() {
 func restoreOnce(f *fixture) func() {
 	f.schedule("hourly")
 	f.once()
-	f.must(f.askRestore("copy", f.latest()))
+	return f.restoring(f.latest())
+}
+
+// restoring asks for a restore of "app", and returns the check that it is whole or has said that it is not.
+func (f *fixture) restoring(artifact string) func() {
+	f.must(f.askRestore("copy", artifact))
 	return func() {
 		receipt := f.receipt("copy")
 		want, _ := os.ReadFile(f.path("app", "data"))

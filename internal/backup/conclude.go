@@ -106,6 +106,8 @@ func (r *run) commit(ctx context.Context) error {
 	return err
 }
 
+var errCutShort = fmt.Errorf("%w, before the backup was complete", queue.ErrInterrupted)
+
 // Recover ends the run of a process that died. If a sidecar that matches its
 // intent is in place, the backup is completed. One that a server was making is
 // resumed; otherwise the intent's keys are removed.
@@ -137,11 +139,10 @@ func Recover(ctx context.Context, p *runner.Process, set declared.Set, claim *qu
 		return context.Cause(ctx)
 	}
 	if !slices.ContainsFunc(r.targets, func(t *target) bool { return t.err == nil }) {
-		failure := fmt.Errorf("%w, before the backup was complete", queue.ErrInterrupted)
 		if intent.Delegation.Errand != "" {
-			return r.resume(ctx, set, failure)
+			return r.resume(ctx, set)
 		}
-		return r.conclude(ctx, failure, nil)
+		return r.conclude(ctx, errCutShort, nil)
 	}
 	r.notes.Add("the daemon stopped during the run, after the backup was complete")
 	return r.conclude(ctx, nil, func() {})

@@ -111,12 +111,16 @@ func (r *run) resumable(set declared.Set) (declared.Job, error) {
 	return job, nil
 }
 
+func unresumable(why error) error {
+	return fmt.Errorf("%w, and it cannot be resumed: %w", errCutShort, why)
+}
+
 // resume takes up a run that has no complete copy. What was being uploaded is removed and the
 // backup gets another id, so that a process which was only frozen can never write over it.
-func (r *run) resume(ctx context.Context, set declared.Set, failure error) error {
+func (r *run) resume(ctx context.Context, set declared.Set) error {
 	job, err := r.resumable(set)
 	if err != nil {
-		return r.conclude(ctx, fmt.Errorf("%w, and it cannot be resumed: %w", failure, err), nil)
+		return r.conclude(ctx, unresumable(err), nil)
 	}
 	if intent := &r.claim.Intent; intent.Delegation.Collecting {
 		intent.Entry.Sidecar, intent.Entry.Signature = "", ""

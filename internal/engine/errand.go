@@ -2,11 +2,15 @@ package engine
 
 import (
 	"context"
+	"errors"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
 	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
 )
+
+// ErrForgotten is what Await finds of an errand that the server has lost, or was never given.
+var ErrForgotten = errors.New("the server does not know of this work")
 
 // Delegator is an Engine whose server does a job's work on its own, as an
 // errand: that goes on when this process ends, and any other can take it up by

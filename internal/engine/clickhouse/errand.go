@@ -117,7 +117,7 @@ func (o operation) err() error {
 	return parseException(o.failure)
 }
 
-var errForgotten = errors.New("the server no longer knows of this work: it was restarted, or url leads to more than one server")
+var errForgotten = fmt.Errorf("%w: it was restarted, or url leads to more than one server", engine.ErrForgotten)
 
 func (s server) look(ctx context.Context) (operation, error) {
 	rows, err := s.ask(ctx, 4, "SELECT status, error, query_id, num_entries FROM system.backups WHERE id = "+s.operationID())
