@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/queue"
 	"github.com/agecask/terraform-provider-agecask/internal/review"
 	"github.com/agecask/terraform-provider-agecask/internal/spec"
@@ -69,7 +70,13 @@ func TestTroubleAtAnyCallOnAVersionedBucketLeavesNoVersion(t *testing.T) {
 		f.schedule("often", to("main", "bucket"))
 		f.fault = failing("bucket", "Upload", "often")
 		f.onceFails()
-		return func() { f.expectAlone(server, settings, f.artifacts("often")[0].ID) }
+		return func() {
+			f.expectCopies(f.artifacts("often")[0].ID, catalog.Good, catalog.Good)
+			// A copy that is made again lies over the versions of its first try. They must go with it.
+			next := f.backUp(to("main", "bucket"), keepLast(1)).Artifact
+			f.schedule("often", to("main", "bucket"), paused)
+			f.expectAlone(server, settings, next)
+		}
 	})
 	sweep(t, "restore", sparingly, func(f *fixture) func() {
 		versioned(f)

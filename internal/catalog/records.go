@@ -71,11 +71,11 @@ func save(ctx context.Context, w store.Workspace, entry Entry, expected store.Ve
 	if err := Enlist(ctx, w, entry); err != nil {
 		return err
 	}
-	if err := store.Save(ctx, w, entriesKey(w).Dated(entry.ID), entry, expected); err != nil {
-		return err
+	err := store.Save(ctx, w, entriesKey(w).Dated(entry.ID), entry, expected)
+	if !errors.Is(err, store.ErrConflict) { // after any other error, it may have been written
+		_ = Enlist(context.WithoutCancel(ctx), w, entry) // the daily inspection marks it too
 	}
-	_ = Enlist(context.WithoutCancel(ctx), w, entry) // the entry stands, and the daily inspection marks it too
-	return nil
+	return err
 }
 
 // Enlist puts an entry on the Unsettled and HeldByDeclaration lists, if it belongs there.
