@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -383,5 +384,25 @@ func TestStatusFollowsTheLastOfSeveralBackupsInOneSecond(t *testing.T) {
 			f.expect(got == want, "status shows %s, and the last backup is %s", got, want)
 			pass(time.Millisecond)
 		}
+	})
+}
+
+func TestDeletionWhoseMarkGetsNoReplyIsFinishedAtOnce(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		f.schedule("hourly")
+		ids := f.hourly(2)
+		f.schedule("hourly", keepLast(1), paused)
+		f.ask(queue.Request{Kind: queue.Prune, Schedule: "hourly"})
+		f.fault = func(c call, proceed func() error) error {
+			if !c.is(theStore, "Put", "/catalog/") {
+				return proceed()
+			}
+			// As upkeep does, which finds nothing unsettled before the write.
+			return errors.Join(catalog.Settle(ctx, f.w, ids[0]), proceed(), errInjected)
+		}
+		f.onceFails()
+		f.fault = nil
+		f.once()
+		f.expectKept(ids[1])
 	})
 }
