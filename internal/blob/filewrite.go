@@ -69,7 +69,6 @@ func (g *growingFile) fill(ctx context.Context, body io.Reader) error {
 
 // follow reads behind the writer until ctx ends. Its error must fail the write: the system reports a lost page to one fsync only.
 func (g *growingFile) follow(ctx context.Context, readBack io.Writer) error {
-	buffer := make([]byte, transferStep)
 	for from, length := int64(0), int64(0); ; {
 		select {
 		case length = <-g.lengths:
@@ -84,6 +83,7 @@ func (g *growingFile) follow(ctx context.Context, readBack io.Writer) error {
 		}
 		g.dropCache(from, length-from)
 		g.synced.Store(length)
+		buffer := make([]byte, transferStep)
 		for ; from < length && ctx.Err() == nil; from += writebackStep {
 			if _, err := io.CopyBuffer(readBack, io.NewSectionReader(g.file, from, writebackStep), buffer); err != nil {
 				return err

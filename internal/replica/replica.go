@@ -24,16 +24,15 @@ type Replica struct {
 	Stem   archive.Stem
 	// Relay, if set, reads the object through a daemon, which has checked its size. There is then no Bucket.
 	Relay func(ctx context.Context, offset, length int64) io.ReadCloser
-	// readBack has hashed what was read back during the upload. New sets it, unless the destination may not be read.
+	// writeOnly is set if what is uploaded may not be read back.
+	writeOnly bool
+	// readBack has hashed what was read back during the upload. New sets it, so that copies of a Replica share it.
 	readBack *digest.Writer
 }
 
 // New returns the copy that is still to be written to a destination.
 func New(bucket blob.Bucket, d spec.Destination, stem archive.Stem) *Replica {
-	r := &Replica{Destination: d.Name, Location: d.Location(), Status: catalog.Pending, Bucket: bucket, Stem: stem}
-	if d.Readable() {
-		r.readBack = digest.NewWriter()
-	}
+	r := &Replica{Destination: d.Name, Location: d.Location(), Status: catalog.Pending, Bucket: bucket, Stem: stem, writeOnly: !d.Readable(), readBack: digest.NewWriter()}
 	r.Relock(d)
 	return r
 }
@@ -65,10 +64,10 @@ func Verdict(err error) (catalog.Status, bool) {
 	return "", false
 }
 
-// Upload writes the object, once.
+// Upload writes the object of a copy from New, once.
 func (r *Replica) Upload(ctx context.Context, body io.Reader, estimate func() int64) (err error) {
 	u := blob.Upload{Key: r.Stem.Object(), Body: body, Estimate: estimate, LockUntil: r.LockedUntil}
-	if r.readBack != nil {
+	if !r.writeOnly {
 		u.ReadBack = r.readBack
 	}
 	r.Versions.Object, err = r.Bucket.Upload(ctx, u)
@@ -77,7 +76,7 @@ func (r *Replica) Upload(ctx context.Context, body io.Reader, estimate func() in
 
 // CheckUpload is Check for what Upload wrote. It reads only what was not read back during the upload, and copies that to progress.
 func (r *Replica) CheckUpload(ctx context.Context, contents archive.Contents, progress io.Writer) error {
-	if r.readBack == nil {
+	if r.writeOnly {
 		return r.CheckSize(ctx, contents)
 	}
 	return r.readRest(ctx, contents, r.readBack, progress)

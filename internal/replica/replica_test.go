@@ -18,11 +18,16 @@ import (
 	"github.com/agecask/terraform-provider-agecask/internal/testenv"
 )
 
-func newReplica(t *testing.T, dir string) *Replica {
+func newDirectory(t *testing.T, dir string) (blob.Bucket, spec.Destination) {
 	d := spec.Destination{Directory: &spec.Directory{Path: dir}}
 	bucket, err := blob.Open(t.Context(), d)
 	testenv.Must(t, err)
 	testenv.Must(t, bucket.(blob.Mountable).Establish("ws"))
+	return bucket, d
+}
+
+func newReplica(t *testing.T, dir string) *Replica {
+	bucket, d := newDirectory(t, dir)
 	return New(bucket, d, "ws/nightly/id")
 }
 

@@ -6,11 +6,9 @@ import (
 	"time"
 
 	"github.com/agecask/terraform-provider-agecask/internal/archive"
-	"github.com/agecask/terraform-provider-agecask/internal/blob"
 	"github.com/agecask/terraform-provider-agecask/internal/catalog"
 	"github.com/agecask/terraform-provider-agecask/internal/digest"
 	"github.com/agecask/terraform-provider-agecask/internal/keys"
-	"github.com/agecask/terraform-provider-agecask/internal/spec"
 	"github.com/agecask/terraform-provider-agecask/internal/testenv"
 )
 
@@ -38,10 +36,7 @@ func TestScanRefusesASidecarOrSignatureOverTheLimit(t *testing.T) {
 		"signature over it": {limit, limit + 1, catalog.Contradicted, "its signature is over 64 KiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := spec.Destination{Directory: &spec.Directory{Path: t.TempDir()}}
-			bucket, err := blob.Open(t.Context(), d)
-			testenv.Must(t, err)
-			testenv.Must(t, bucket.(blob.Mountable).Establish("ws"))
+			bucket, d := newDirectory(t, t.TempDir())
 			sidecar := pad(string(encoded), c.sidecar)
 			signature, err := signer.Sign(keys.SidecarNamespace, sidecar)
 			testenv.Must(t, err)
