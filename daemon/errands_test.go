@@ -203,9 +203,7 @@ func TestUploadThatIsInterruptedIsResumedUnderAnotherID(t *testing.T) {
 		}
 		return proceed()
 	}
-	p := w.process()
-	w.expect(Once(ctx, abort, p) != nil, "the interrupted pass succeeded")
-	w.must(p.Stop(ctx))
+	w.expect(w.tryOnceUntil(abort) != nil, "the interrupted pass succeeded")
 	w.fault = nil
 	w.once()
 	run := w.firstRun()
@@ -242,6 +240,7 @@ func TestBackupThatWasNeverOrderedStartsOver(t *testing.T) {
 	w.fault = nil
 	w.once()
 	w.expectStatuses("events", queue.Interrupted, queue.Succeeded)
+	w.expectRun(w.firstRun(), queue.Interrupted, "more than one server, or the order was never given")
 	w.expectCleared()
 }
 

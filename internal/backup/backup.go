@@ -67,8 +67,8 @@ func (r *run) perform(ctx context.Context, set declared.Set, job declared.Job) e
 	if errors.Is(err, queue.ErrInterrupted) && claim.Intent.Delegation.Errand != "" {
 		return ErrSuspended
 	}
-	if r.resumed && errors.Is(err, engine.ErrForgotten) { // also when the daemon died before it gave the order
-		err = unresumable(engine.ErrForgotten)
+	if r.resumed && errors.Is(err, engine.ErrForgotten) {
+		err = unresumable(fmt.Errorf("%w, or the order was never given", err))
 	}
 	if r.targets == nil {
 		r.targets = r.former
