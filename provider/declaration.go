@@ -68,7 +68,7 @@ func (d *declaration[T]) ValidateConfig(_ context.Context, req resource.Validate
 func (d *declaration[T]) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	before, beforeErr := decode[*T](req.State.Raw)
 	after, afterErr := decode[*T](req.Config.Raw)
-	if errors.Is(afterErr, errShapeUnknown) || failed(&resp.Diagnostics, "Cannot plan", errors.Join(beforeErr, afterErr)) {
+	if errors.Is(afterErr, errShapeUnknown) || reported(&resp.Diagnostics, "Cannot plan", errors.Join(beforeErr, afterErr)) {
 		return
 	}
 	if d.advice != nil && after != nil {

@@ -14,8 +14,8 @@ import (
 
 func sentence(err error) string { return strings.TrimSuffix(err.Error(), ".") + "." }
 
-// failed reports err, if there is one.
-func failed(diags *diag.Diagnostics, summary string, err error) bool {
+// reported adds err, if there is one. An error that may come from the store goes through client.failed.
+func reported(diags *diag.Diagnostics, summary string, err error) bool {
 	if err != nil {
 		diags.AddError(summary, sentence(err))
 	}
@@ -34,7 +34,7 @@ func pathOf(p spec.Problem) path.Path {
 func validate[T interface{ Validate() spec.Problems }](diags *diag.Diagnostics, config tftypes.Value) {
 	const summary = "Invalid configuration"
 	value, err := decode[T](config)
-	if errors.Is(err, errShapeUnknown) || failed(diags, summary, err) {
+	if errors.Is(err, errShapeUnknown) || reported(diags, summary, err) {
 		return
 	}
 	for _, p := range value.Validate() {

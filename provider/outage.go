@@ -23,7 +23,7 @@ func (o *outage) heed(err error) error {
 
 // failed reports err, if there is one, and heeds it.
 func (c *client) failed(diags *diag.Diagnostics, summary string, err error) bool {
-	return err != nil && failed(diags, summary, c.outage.heed(err))
+	return err != nil && reported(diags, summary, c.outage.heed(err))
 }
 
 // err does not wrap the first error, which is about another record.
