@@ -39,9 +39,10 @@ race:
 	@.ci/tools test
 	CGO_ENABLED=1 GOFLAGS=-race GORACE="halt_on_error=1 atexit_sleep_ms=0" go test -timeout 1h ./...
 
+# The sweeps with servers mostly wait, so more run at once than there are cores.
 soak:
 	@.ci/tools test
-	AGECASK_SOAK=1 go test -timeout 2h -run 'TestTroubleAtAnyCall|TestNoSequenceLoses|TestReplicas|TestAnIdleDaemon|TestAClockThatIsSet' ./daemon ./internal/e2e
+	AGECASK_SOAK=1 go test -parallel 8 -timeout 2h -run 'TestTroubleAtAnyCall|TestNoSequenceLoses|TestReplicas|TestAnIdleDaemon|TestAClockThatIsSet' ./daemon ./internal/e2e
 	.ci/fuzz 1m
 
 # The linter's cache holds paths, so one that checkouts share reports excluded findings from a checkout that is gone.
