@@ -39,8 +39,13 @@ func (k *keeper) inspectAll(ctx context.Context) error {
 				continue
 			}
 			err := k.inspect(ctx, a, stored)
+			if err != nil {
+				if pruned, _ := k.pruned(ctx, a.ID, stored.Location); pruned { // when in doubt, the finding stands
+					continue
+				}
+			}
 			if status, isVerdict := replica.Verdict(err); isVerdict {
-				if stored.Status == catalog.Good && k.stillWanted(ctx, a.ID, stored.Location) {
+				if stored.Status == catalog.Good {
 					k.notes.Add("the copy of %s in destination %q is %s: %v", a.ID, stored.Destination, status, err)
 				}
 				err = nil
@@ -51,13 +56,6 @@ func (k *keeper) inspectAll(ctx context.Context) error {
 		}
 	}
 	return errors.Join(errs, errors.Join(k.catalog.Skipped...))
-}
-
-// stillWanted tells a lost copy from one that was pruned while it was looked at.
-func (k *keeper) stillWanted(ctx context.Context, id string, at spec.Location) bool {
-	entry, err := catalog.Load(ctx, k.Workspace, id)
-	stored := entry.CopyAt(at)
-	return err == nil && stored != nil && stored.Status != catalog.Deleting
 }
 
 func (k *keeper) inspect(ctx context.Context, a catalog.Artifact, stored catalog.Copy) error {

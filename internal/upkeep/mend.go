@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,16 +77,28 @@ func Run(ctx context.Context, p *runner.Process, set declared.Set, inspect bool,
 
 // whilePinned writes to a copy, unless that has been marked for deletion.
 func (k *keeper) whilePinned(ctx context.Context, a catalog.Artifact, at spec.Location, write func() error) error {
-	release, err := k.Pin(ctx, a.ID, "a repair")
-	if err != nil {
-		return err
+	release, pinErr := k.Pin(ctx, a.ID, "a repair")
+	if pinErr == nil {
+		defer release()
 	}
-	defer release()
-	entry, err := catalog.Load(ctx, k.Workspace, a.ID)
-	if stored := entry.CopyAt(at); err != nil || stored == nil || stored.Status == catalog.Deleting {
+	pruned, err := k.pruned(ctx, a.ID, at)
+	if pruned {
+		return nil
+	}
+	if err = cmp.Or(pinErr, err); err != nil {
 		return err
 	}
 	return write()
+}
+
+// pruned reports whether a copy has been deleted, or marked for that, since its artifact was read.
+func (k *keeper) pruned(ctx context.Context, id string, at spec.Location) (bool, error) {
+	entry, err := catalog.Load(ctx, k.Workspace, id)
+	if errors.Is(err, catalog.ErrUnknown) {
+		return true, nil
+	}
+	stored := entry.CopyAt(at)
+	return err == nil && (stored == nil || stored.Status == catalog.Deleting), err
 }
 
 func (k *keeper) mend(ctx context.Context, id string, deletions, repairs setbacks) error {
