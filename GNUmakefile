@@ -42,7 +42,7 @@ race:
 # The sweeps with servers mostly wait, so more run at once than there are cores.
 soak:
 	@.ci/tools test
-	AGECASK_SOAK=1 go test -parallel 8 -timeout 2h -run 'TestTroubleAtAnyCall|TestNoSequenceLoses|TestReplicas|TestAnIdleDaemon|TestAClockThatIsSet' ./daemon ./internal/e2e
+	AGECASK_SOAK=1 go test -parallel 8 -timeout 2h -run 'AtAnyCall|TestNoSequenceLoses|TestReplicas|TestAnIdleDaemon|TestAClockThatIsSet' ./daemon ./internal/e2e
 	.ci/fuzz 1m
 
 # The linter's cache holds paths, so one that checkouts share reports excluded findings from a checkout that is gone.

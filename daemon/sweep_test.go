@@ -78,22 +78,31 @@ func sweep(t *testing.T, workName string, in setting, w work) {
 	for troubleName, trouble := range mishaps {
 		t.Run(workName+"/"+troubleName, func(t *testing.T) {
 			t.Parallel()
-			random, stride := rand.New(rand.NewPCG(1, 2)), 3*in.thinning
-			if testenv.Soaking() || trouble.writesOnly && workName == "backup and prune" {
+			stride := 3 * in.thinning
+			if trouble.writesOnly && workName == "backup and prune" {
 				stride = 1
 			} else if !trouble.writesOnly {
 				stride *= 4
 			}
-			n, reached := 1, true
-			for ; reached && !t.Failed(); n += 1 + random.IntN(2*stride-1) {
-				t.Run(strconv.Itoa(n), func(t *testing.T) {
-					in.run(t, func(f *fixture) { reached = f.suffer(w, trouble, int32(n), in.death) })
-				})
-			}
-			if n < 10 && !t.Failed() {
-				t.Errorf("the work took under %d calls", n)
-			}
+			in.atCalls(t, stride, func(f *fixture, n int32) bool { return f.suffer(w, trouble, n, in.death) })
 		})
+	}
+}
+
+// atCalls runs a test at about every stride'th call, or at each in a soak, until it reports that the work took fewer.
+func (in setting) atCalls(t *testing.T, stride int, test func(f *fixture, n int32) (reached bool)) {
+	if testenv.Soaking() {
+		stride = 1
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	n, reached := 1, true
+	for ; reached && !t.Failed(); n += 1 + random.IntN(2*stride-1) {
+		t.Run(strconv.Itoa(n), func(t *testing.T) {
+			in.run(t, func(f *fixture) { reached = test(f, int32(n)) })
+		})
+	}
+	if n < 10 && !t.Failed() {
+		t.Errorf("the work took under %d calls", n)
 	}
 }
 

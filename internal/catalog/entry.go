@@ -89,6 +89,12 @@ func (e *Entry) CopyAt(location spec.Location) *Copy {
 	return nil
 }
 
+// Keeps reports whether there is a copy at a location that is not marked for deletion.
+func (e *Entry) Keeps(location spec.Location) bool {
+	stored := e.CopyAt(location)
+	return stored != nil && stored.Status != Deleting
+}
+
 // Has reports whether any copy has one of the statuses.
 func (e Entry) Has(statuses ...Status) bool {
 	return slices.ContainsFunc(e.Copies, func(c Copy) bool { return slices.Contains(statuses, c.Status) })

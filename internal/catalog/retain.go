@@ -53,7 +53,8 @@ func DecideNewest(job declared.Job, policy retention.Policy, artifacts []Artifac
 		var ids []string
 		var backups []retention.Backup
 		for _, a := range artifacts {
-			if stored := a.CopyAt(d.Location()); stored != nil && stored.Status != Deleting {
+			if a.Keeps(d.Location()) {
+				stored := a.CopyAt(d.Location())
 				b := retention.Backup{Time: a.Facts.CreatedAt, Recipients: a.Facts.Recipients, Exempt: exemption(a, *stored, job, series), Protected: stopped}
 				if why := Protection(a.Entry, *stored); why != "" {
 					b.Protected = why

@@ -77,10 +77,10 @@ func Report(ctx context.Context, p *runner.Process, r *replica.Replica, readErr 
 	}
 	newlyBad := false
 	err := catalog.Update(ctx, p.Workspace, r.Stem.ID(), func(e *catalog.Entry) error {
-		stored := e.CopyAt(r.Location)
-		if newlyBad = false; stored == nil || stored.Status == catalog.Deleting {
+		if newlyBad = false; !e.Keeps(r.Location) {
 			return store.ErrUnchanged
 		}
+		stored := e.CopyAt(r.Location)
 		was := *stored
 		if isVerdict {
 			stored.Status, stored.Reason, newlyBad = status, readErr.Error(), stored.Status == catalog.Good

@@ -97,8 +97,7 @@ func (k *keeper) pruned(ctx context.Context, id string, at spec.Location) (bool,
 	if errors.Is(err, catalog.ErrUnknown) {
 		return true, nil
 	}
-	stored := entry.CopyAt(at)
-	return err == nil && (stored == nil || stored.Status == catalog.Deleting), err
+	return err == nil && !entry.Keeps(at), err
 }
 
 func (k *keeper) mend(ctx context.Context, id string, deletions, repairs setbacks) error {
