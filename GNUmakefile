@@ -11,6 +11,15 @@ PLATFORMS = linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 PROVIDER = bin/plugins/terraform.local/agecask/agecask/$(VERSION)/$(PLATFORM)/terraform-provider-agecask_v$(VERSION)
 GOBIN = $(or $(shell go env GOBIN),$(shell go env GOPATH)/bin)
 
+# These save over a third of a compilation, and the tests' Terraform and servers gain too.
+# agecask sets its own pace of garbage collection; the benchmarks' peers keep theirs.
+build dist test race soak lint docs: export GOGC := 400
+build dist test race soak lint docs: export GOMEMLIMIT := 3GiB
+build dist test soak lint docs: export GOFLAGS += -gcflags=all=-dwarf=false -ldflags=-w
+
+# Test servers and simulations keep their files in memory, if 8 GB are free there.
+test race soak: export AGECASK_TEST_MEMORY ?= $(shell df -Pk /dev/shm 2>/dev/null | awk 'NR == 2 && $$4 > 8e6 { print "/dev/shm" }')
+
 .PHONY: build install dist demo test race soak lint docs bench clean
 
 build:

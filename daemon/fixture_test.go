@@ -52,7 +52,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	f := &fixture{t: t, dir: t.TempDir(), latestFault: new(atomic.Pointer[fault])}
+	f := &fixture{t: t, dir: testenv.QuickDir(t), latestFault: new(atomic.Pointer[fault])}
 	directory, err := store.OpenDirectory(f.path("store"))
 	f.must(err)
 	f.w, err = store.Establish(ctx, &queuedWrites{Store: directory}, "default")

@@ -80,6 +80,7 @@ func newWorld(t testing.TB, cli string) *world {
 	w.write("terraformrc", fmt.Sprintf("provider_installation {\n dev_overrides {\n \"terraform.local/agecask/agecask\" = %q\n }\n}\n", bin))
 	must(t, os.Mkdir(w.path("tmp"), 0o700))
 	w.env = []string{"AGECASK_STORE=" + w.path("store"), "TF_CLI_CONFIG_FILE=" + w.path("terraformrc"), "TF_IN_AUTOMATION=1", "HOME=" + dir, "PATH=" + os.Getenv("PATH")}
+	w.env = append(w.env, "GOGC="+os.Getenv("GOGC")) // as make sets it, for Terraform
 	w.prependPath(bin)
 	w.runnerKey = w.agecask("keygen", "runner", "runner.key").line()
 	w.ops = w.agecask("keygen", "identity", "ops.identity").line()

@@ -56,7 +56,7 @@ func clickHouseStarter(t testing.TB, grants ...string) func() (ClickHouseServer,
 		return filepath.Join(dir, "chdb"), build.Run()
 	})
 	return func() (ClickHouseServer, error) {
-		dir, err := SharedDir()
+		dir, err := serverDir()
 		ports, portErr := freePorts(1)
 		if err != nil || portErr != nil {
 			return ClickHouseServer{}, cmp.Or(err, portErr)

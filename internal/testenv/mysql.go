@@ -49,7 +49,7 @@ func MariaDB(t testing.TB) MySQLServer {
 }
 
 func (s MySQLServer) start(install, server []string) (MySQLServer, error) {
-	dir, dirErr := SharedDir()
+	dir, dirErr := serverDir()
 	ports, portErr := freePorts(1)
 	me, userErr := user.LookupId(strconv.Itoa(os.Geteuid()))
 	err := errors.Join(dirErr, portErr, userErr)

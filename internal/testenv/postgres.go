@@ -57,7 +57,7 @@ func Postgres(t testing.TB, major int) PostgresServer {
 }
 
 func startPostgres(bin string) (PostgresServer, error) {
-	dir, err := SharedDir()
+	dir, err := serverDir()
 	ports, portErr := freePorts(1)
 	if err != nil || portErr != nil {
 		return PostgresServer{}, cmp.Or(err, portErr)

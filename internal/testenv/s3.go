@@ -65,7 +65,7 @@ func MinIO(t testing.TB) S3Server {
 	t.Helper()
 	program := Tool(t, "minio")
 	return minio.get(t, func() (S3Server, error) {
-		dir, err := SharedDir()
+		dir, err := serverDir()
 		ports, portErr := freePorts(1)
 		if err != nil || portErr != nil {
 			return S3Server{}, cmp.Or(err, portErr)
@@ -84,7 +84,7 @@ func SeaweedFS(t testing.TB) S3Server {
 	t.Helper()
 	program := Tool(t, "weed")
 	return seaweed.get(t, func() (S3Server, error) {
-		dir, err := SharedDir()
+		dir, err := serverDir()
 		ports, portErr := freePorts(8)
 		if err != nil || portErr != nil {
 			return S3Server{}, cmp.Or(err, portErr)

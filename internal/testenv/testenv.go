@@ -51,7 +51,12 @@ func Main(m *testing.M) {
 	}
 }
 
-var soaking = os.Getenv("AGECASK_SOAK") != "" // before Main clears the variables
+// These are read before Main clears the variables.
+var (
+	soaking = os.Getenv("AGECASK_SOAK") != ""
+	// memory is a directory in RAM, or empty for the usual temporary one.
+	memory = os.Getenv("AGECASK_TEST_MEMORY")
+)
 
 // Soaking reports whether seeded tests should run at full length, as under make soak.
 func Soaking() bool { return soaking }
@@ -108,8 +113,22 @@ func await(what string, done func() bool) error {
 }
 
 // SharedDir makes a directory that lasts until the package's tests end.
-func SharedDir() (string, error) {
-	dir, err := os.MkdirTemp("", "agecask-test-")
+func SharedDir() (string, error) { return sharedDirIn("") }
+
+// serverDir is a SharedDir for a server's data.
+func serverDir() (string, error) { return sharedDirIn(memory) }
+
+// QuickDir is t.TempDir for a test whose subject is not the disk.
+func QuickDir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp(memory, "agecask-test-")
+	Must(t, err)
+	t.Cleanup(func() { Must(t, os.RemoveAll(dir)) })
+	return dir
+}
+
+func sharedDirIn(parent string) (string, error) {
+	dir, err := os.MkdirTemp(parent, "agecask-test-")
 	atExit(func() { _ = os.RemoveAll(dir) })
 	return dir, err
 }
