@@ -131,13 +131,15 @@ func TestTLSSettingsHoldForTheToolsToo(t *testing.T) {
 	enginetest.WantError(t, err, "unknown authority")
 }
 
-// newCertificate writes a self-signed server.crt and server.key in dir, and returns another name of the first.
+// newCertificate writes a self-signed server.crt and server.key in dir, and returns a copy of the first.
 func newCertificate(t *testing.T, dir string) string {
 	t.Helper()
 	certificate, _, err := testenv.WriteCertificate(dir)
 	must(t, err)
+	text, err := os.ReadFile(certificate)
+	must(t, err)
 	root := filepath.Join(t.TempDir(), "root.crt")
-	must(t, os.Link(certificate, root))
+	must(t, os.WriteFile(root, text, 0o600))
 	return root
 }
 
