@@ -115,6 +115,37 @@ func TestDestinationThatIsDownDoesNotHoldUpPruningElsewhere(t *testing.T) {
 	})
 }
 
+func TestPruneThatOvertakesAnInspectionIsNoFailure(t *testing.T) {
+	for name, deleting := range map[string]time.Duration{"and has ended": 0, "and is under way": 2 * time.Second} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(f *fixture) {
+				f.schedule("hourly", keepLast(1))
+				first := f.hourly(1)[0]
+				pass(day)
+				var inspecting, overtaken atomic.Bool
+				f.fault = func(c call, proceed func() error) error {
+					switch {
+					case c.is("main", "Upload", "hourly"):
+						time.Sleep(time.Second)
+					case c.is("main", "Delete", first+".tar"):
+						time.Sleep(deleting)
+					case c.is("main", "Stat", first+".json.sig") && !inspecting.Swap(true):
+						time.Sleep(2 * time.Second)
+						err := proceed()
+						overtaken.Store(err != nil)
+						return err
+					}
+					return proceed()
+				}
+				f.once()
+				f.expect(overtaken.Load(), "the prune did not overtake the inspection")
+				f.expect(len(f.events(audit.CopyDamaged)) == 0, "a pruned copy was called damaged")
+				f.expectKept(f.lastBackup("hourly").Artifact)
+			})
+		})
+	}
+}
+
 func TestUnmountedDestinationIsAnErrorAndIsNotMadeAnew(t *testing.T) {
 	simulate(t, func(f *fixture) {
 		f.schedule("hourly", keepLast(1))
